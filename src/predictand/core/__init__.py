@@ -1,0 +1,1 @@
+"""Statistics on plain arrays, batched over cells along the last axis."""

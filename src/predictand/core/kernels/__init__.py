@@ -1,0 +1,1 @@
+"""Compiled loops that only accumulate. Importing one of them imports numba."""

@@ -1,0 +1,43 @@
+"""Refusals: bad input, unknown names and missing extras."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """The input cannot be analysed. The message names the cause and the cure."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is absent. The message gives the install command."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The refusal for a name that is not among `known`, with the likely spelling."""
+    spellings = {str(option).casefold(): str(option) for option in known}
+    close = get_close_matches(str(name).casefold(), spellings, n=1)
+    if close:
+        cure = f"Did you mean {spellings[close[0]]!r}?"
+    else:
+        cure = f"Choose from {listing(spellings.values())}." if spellings else "There are none."
+    return InputError(f"There is no {kind} {str(name)!r}. {cure}")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install the extra that holds it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs the package {error.name}. "
+            f'Install it with: python -m pip install "predictand[{extra}]"'
+        ) from error

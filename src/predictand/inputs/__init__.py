@@ -1,0 +1,1 @@
+"""Labels, time and formulas to plain arrays, and back."""
