@@ -1,0 +1,125 @@
+"""The parts of the CF conventions that xarray leaves alone."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# Just under 9.969e36, which NetCDF puts in every float that was never written.
+_BELOW_FLOAT_FILL = 9.9e36
+# The integers short of NetCDF's default fill. Bytes have none: all 256 values may be data.
+_INSIDE_INTEGER_FILL = {
+    "int16": (-32766, np.inf),
+    "int32": (-2147483646, np.inf),
+    "int64": (-9.2e18, np.inf),
+    "uint16": (-np.inf, 65534),
+    "uint32": (-np.inf, 4294967294),
+    "uint64": (-np.inf, 1.8e19),
+}
+_POINTERS = ("bounds", "climatology", "grid_mapping", "cell_measures")
+
+
+def valid_range(variable: xr.DataArray) -> tuple[float, float]:
+    """The closed interval outside which a finite value is missing, in the values' own units.
+
+    Arithmetic keeps `attrs` but drops `encoding`, so a declared range is trusted only while the
+    encoding is there. The one carried by `sst + 273.15` would reject every value.
+    """
+    encoding = variable.encoding
+    if "dtype" not in encoding or np.dtype(encoding["dtype"]).kind not in "iuf":
+        return -np.inf, _BELOW_FLOAT_FILL
+    stored = np.dtype(encoding["dtype"])
+    scale = float(encoding.get("scale_factor", 1))
+    offset = float(encoding.get("add_offset", 0))
+    unsigned = encoding.get("_Unsigned") == "true"
+
+    def unpack(limit: Any) -> float:
+        if stored.kind != "f" and np.asarray(limit).dtype.kind == "f":
+            return float(limit)  # A float limit on packed integers is already unpacked.
+        packed = float(limit) % 256**stored.itemsize if unsigned else float(limit)
+        return packed * scale + offset
+
+    def room(limit: float) -> float:
+        """Half a packing step, or the rounding between a float32 and a float64 copy."""
+        return 2**-22 * (abs(limit) + abs(offset)) if stored.kind == "f" else abs(scale) / 2
+
+    lows, highs = [-np.inf], [_BELOW_FLOAT_FILL]
+    for side, limit in enumerate(_declared_limits(variable.attrs)):
+        if limit is not None:
+            # A negative scale turns a packed minimum into a maximum.
+            edge = unpack(limit)
+            if (side == 0) != (scale < 0 and edge != float(limit)):
+                lows.append(edge - room(edge))
+            else:
+                highs.append(edge + room(edge))
+    if not unsigned and encoding.get("_FillValue", variable.attrs.get("_FillValue")) is None:
+        inside = _INSIDE_INTEGER_FILL.get(stored.name, (-np.inf, _BELOW_FLOAT_FILL))
+        low, high = sorted(edge * scale + offset for edge in inside)
+        lows.append(low - abs(scale) / 2)
+        highs.append(high + abs(scale) / 2)
+    return max(lows), min(highs)
+
+
+def _declared_limits(attrs: dict[Any, Any]) -> list[Any]:
+    """The minimum and maximum as the file gives them; None where absent or not a number."""
+    limits = list(np.ravel(attrs.get("valid_range", ())))
+    if len(limits) != 2:
+        limits = [np.ravel(attrs.get(name, np.nan))[0] for name in ("valid_min", "valid_max")]
+    return [x if isinstance(x, np.number) and np.isfinite(x) else None for x in limits]
+
+
+def centre_time(dataset: xr.Dataset) -> xr.Dataset:
+    """Move each date that has bounds to their middle.
+
+    Some models stamp January's mean on 1 February. The bounds say which month it is.
+    """
+    for name, stamps in list(dataset.coords.items()):
+        bounds = dataset.variables.get(_pointer(stamps, "bounds"))
+        if bounds is None or not (_holds_dates(stamps) and _holds_dates(bounds)):
+            continue
+        if bounds.dims[:-1] != stamps.dims or bounds.shape[-1:] != (2,):
+            continue
+        start, end = bounds.values.reshape(-1, 2).T
+        middle = start + (end - start) / 2
+        # Bounds that were never filled in are missing or all alike, and say less than the stamps.
+        if (middle != middle).any() or len(np.unique(middle)) < len(np.unique(stamps.values)):
+            continue
+        centred = stamps.variable.copy(deep=False, data=middle.reshape(stamps.shape))
+        # A middle can fall between two whole units of the file's time axis.
+        centred.encoding = {**stamps.encoding, "dtype": np.dtype("float64")}
+        dataset = dataset.assign_coords({name: centred})
+    return dataset
+
+
+def data_variables(dataset: xr.Dataset) -> list[str]:
+    """Names of the variables that hold data: not bounds, grid mappings, cell areas or scalars."""
+    described = {
+        word.rstrip(":")
+        for variable in dataset.variables.values()
+        for key in _POINTERS
+        for word in _pointer(variable, key).split()
+        if key != "cell_measures" or not word.endswith(":")  # "area: areacello"
+    }
+    return [
+        str(name)
+        for name, variable in dataset.data_vars.items()
+        if variable.ndim
+        and name not in described
+        # Bounds often outlive the attribute that pointed to them.
+        and not str(name).endswith(("_bnds", "_bounds"))
+    ]
+
+
+def _pointer(variable: xr.DataArray | xr.Variable, key: str) -> str:
+    """An attribute that names other variables. `decode_coords="all"` moves it to the encoding."""
+    return str(variable.attrs.get(key, variable.encoding.get(key, "")))
+
+
+def _holds_dates(variable: xr.DataArray | xr.Variable) -> bool:
+    if variable.dtype.kind == "O" and variable.size:
+        return hasattr(variable.values.flat[0], "calendar")
+    return variable.dtype.kind == "M" and variable.size > 0
