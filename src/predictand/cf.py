@@ -20,7 +20,8 @@ _INSIDE_INTEGER_FILL = {
     "uint32": (-np.inf, 4294967294),
     "uint64": (-np.inf, 1.8e19),
 }
-_POINTERS = ("bounds", "climatology", "grid_mapping", "cell_measures")
+# The attributes that name other variables.
+POINTERS = ("bounds", "climatology", "grid_mapping", "cell_measures")
 
 
 def valid_range(variable: xr.DataArray) -> tuple[float, float]:
@@ -78,8 +79,8 @@ def centre_time(dataset: xr.Dataset) -> xr.Dataset:
     Some models stamp January's mean on 1 February. The bounds say which month it is.
     """
     for name, stamps in list(dataset.coords.items()):
-        bounds = dataset.variables.get(_pointer(stamps, "bounds"))
-        if bounds is None or not (_holds_dates(stamps) and _holds_dates(bounds)):
+        bounds = dataset.variables.get(" ".join(targets(stamps, "bounds")))
+        if bounds is None or not (holds_dates(stamps) and holds_dates(bounds)):
             continue
         if bounds.dims[:-1] != stamps.dims or bounds.shape[-1:] != (2,):
             continue
@@ -97,13 +98,8 @@ def centre_time(dataset: xr.Dataset) -> xr.Dataset:
 
 def data_variables(dataset: xr.Dataset) -> list[str]:
     """Names of the variables that hold data: not bounds, grid mappings, cell areas or scalars."""
-    described = {
-        word.rstrip(":")
-        for variable in dataset.variables.values()
-        for key in _POINTERS
-        for word in _pointer(variable, key).split()
-        if key != "cell_measures" or not word.endswith(":")  # "area: areacello"
-    }
+    variables = dataset.variables.values()
+    described = {name for v in variables for key in POINTERS for name in targets(v, key)}
     return [
         str(name)
         for name, variable in dataset.data_vars.items()
@@ -114,12 +110,15 @@ def data_variables(dataset: xr.Dataset) -> list[str]:
     ]
 
 
-def _pointer(variable: xr.DataArray | xr.Variable, key: str) -> str:
-    """An attribute that names other variables. `decode_coords="all"` moves it to the encoding."""
-    return str(variable.attrs.get(key, variable.encoding.get(key, "")))
+def targets(variable: xr.DataArray | xr.Variable, key: str) -> set[str]:
+    """The variables that one of the `POINTERS` names. xarray may have moved it to the encoding."""
+    words = str(variable.attrs.get(key, variable.encoding.get(key, ""))).split()
+    # A colon follows a role in "area: areacello", but a variable in the grid mapping "crs: x y".
+    return {word.rstrip(":") for word in words if key != "cell_measures" or word[-1] != ":"}
 
 
-def _holds_dates(variable: xr.DataArray | xr.Variable) -> bool:
+def holds_dates(variable: xr.DataArray | xr.Variable) -> bool:
+    """Whether the values are datetime64 or cftime dates."""
     if variable.dtype.kind == "O" and variable.size:
         return hasattr(variable.values.flat[0], "calendar")
     return variable.dtype.kind == "M" and variable.size > 0

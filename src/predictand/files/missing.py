@@ -1,0 +1,62 @@
+"""The ways in which a table says "no data"."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+BLANKS = ("NA", "N/A", "#N/A", "NaN", "nan")
+_MARKS = {"na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", "–", "—", "."}
+_MARKS |= {"?", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+_CODES = (-9.99, -99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999)
+# As likely to be a price or a count as a code, so they are pointed out and kept.
+_SUSPECTS = (99.99, 999, 999.9, 9999, 9999.9, 99999, 1e20, 9.96921e36)
+
+
+def is_mark(cell: str) -> bool:
+    """Whether a cell is empty, or holds one of the usual words for a missing number."""
+    return cell.casefold() in _MARKS or not cell.strip("*")
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The numbers and words that are declared missing, and whether the usual ones are too."""
+
+    numbers: tuple[float, ...] = ()
+    words: tuple[str, ...] = ()
+    usual: bool = True
+
+    @classmethod
+    def given(cls, missing: float | str | Iterable[float | str] | None) -> Missing:
+        if missing is None:
+            return cls()
+        many = isinstance(missing, Iterable) and not isinstance(missing, str)
+        words = tuple(str(value).strip() for value in (missing if many else [missing]))  # type: ignore[union-attr]
+        numbers = (float(word) for word in words if pd.notna(pd.to_numeric(word, errors="coerce")))
+        return cls(tuple(numbers), words, usual=False)
+
+    def means(self, cell: str) -> bool:
+        """Whether this text, among numbers or dates, stands for a missing one."""
+        return cell in ("", *BLANKS, *self.words) or (self.usual and is_mark(cell))
+
+    def mask_codes(self, column: pd.Series, notes: list[str]) -> pd.Series:
+        """Put NaN for the numbers that stand for no data."""
+        values = pd.to_numeric(column, errors="coerce").to_numpy(float)
+        coded = np.isin(values, self.numbers + (_CODES + _SUSPECTS) * self.usual)
+        if not coded.any():
+            return column
+        rest = values[~coded & np.isfinite(values)]
+        low, high = (rest.min(), rest.max()) if rest.size else (0, np.inf)
+        for code, count in zip(*np.unique(values[coded], return_counts=True), strict=True):
+            found = f"{code:.10g} in {column.name!r} ({count} of {len(column)})"
+            # A longitude can be -99.99, so a code has to stand apart from the other values.
+            apart = code < low and (low >= 0 or count > 1 or low - code > (high - low) / 2)
+            if code in self.numbers or (code in _CODES and apart):
+                column = column.mask(values == code)
+                notes.append(f"Treated {found} as missing.")
+            elif code <= -99.9 or (code - high > high - low):
+                notes.append(f"Kept {found} as data. If it means no data, use missing={code:.10g}.")
+        return column
