@@ -38,25 +38,19 @@ def valid_range(variable: xr.DataArray) -> tuple[float, float]:
     offset = float(encoding.get("add_offset", 0))
     unsigned = encoding.get("_Unsigned") == "true"
 
-    def unpack(limit: Any) -> float:
-        if stored.kind != "f" and np.asarray(limit).dtype.kind == "f":
-            return float(limit)  # A float limit on packed integers is already unpacked.
-        packed = float(limit) % 256**stored.itemsize if unsigned else float(limit)
-        return packed * scale + offset
-
-    def room(limit: float) -> float:
-        """Half a packing step, or the rounding between a float32 and a float64 copy."""
-        return 2**-22 * (abs(limit) + abs(offset)) if stored.kind == "f" else abs(scale) / 2
-
     lows, highs = [-np.inf], [_BELOW_FLOAT_FILL]
-    for side, limit in enumerate(_declared_limits(variable.attrs)):
-        if limit is not None:
-            # A negative scale turns a packed minimum into a maximum.
-            edge = unpack(limit)
-            if (side == 0) != (scale < 0 and edge != float(limit)):
-                lows.append(edge - room(edge))
-            else:
-                highs.append(edge + room(edge))
+    for is_maximum, limit in _declared_limits(variable.attrs).items():
+        edge = float(limit)
+        # A limit is in packed units, unless it is a float and the file holds integers.
+        if stored.kind == "f" or not isinstance(limit, np.floating):
+            edge = (edge % 256**stored.itemsize if unsigned else edge) * scale + offset
+            is_maximum ^= scale < 0
+        # Allow the rounding between a float32 and a float64 copy, or half a packing step.
+        room = 2**-22 * (abs(edge) + abs(offset)) if stored.kind == "f" else abs(scale) / 2
+        if is_maximum:
+            highs.append(edge + room)
+        else:
+            lows.append(edge - room)
     if not unsigned and encoding.get("_FillValue", variable.attrs.get("_FillValue")) is None:
         inside = _INSIDE_INTEGER_FILL.get(stored.name, (-np.inf, _BELOW_FLOAT_FILL))
         low, high = sorted(edge * scale + offset for edge in inside)
@@ -65,12 +59,12 @@ def valid_range(variable: xr.DataArray) -> tuple[float, float]:
     return max(lows), min(highs)
 
 
-def _declared_limits(attrs: dict[Any, Any]) -> list[Any]:
-    """The minimum and maximum as the file gives them; None where absent or not a number."""
+def _declared_limits(attrs: dict[Any, Any]) -> dict[bool, Any]:
+    """The numbers that the file gives as limits, keyed by whether each is the maximum."""
     limits = list(np.ravel(attrs.get("valid_range", ())))
     if len(limits) != 2:
         limits = [np.ravel(attrs.get(name, np.nan))[0] for name in ("valid_min", "valid_max")]
-    return [x if isinstance(x, np.number) and np.isfinite(x) else None for x in limits]
+    return {i == 1: x for i, x in enumerate(limits) if isinstance(x, np.number) and np.isfinite(x)}
 
 
 def centre_time(dataset: xr.Dataset) -> xr.Dataset:

@@ -56,6 +56,9 @@ def parse_text(
     if counts[stray].sum() > counts[~word].sum() and stray.sum() > (~word).sum():
         if not word.all():
             notes.append(f"Read {column.name!r} as labels, although some of them are numbers.")
+        labels = set(map(str, cells))
+        if len({label.casefold().rstrip(".") for label in labels}) < len(labels):
+            notes.append(f"Some labels in {column.name!r} differ only by case or a full stop.")
         values, stray = cells, np.zeros_like(stray)
         marked = np.array([cell in ("", *missing.words) for cell in cells], dtype=bool)
     elif not certain:

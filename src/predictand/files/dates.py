@@ -47,7 +47,9 @@ def parse_dates(
     dates = max(readings, key=pd.Series.count)
     if unread := [cell for cell in text[dates.isna()].dropna() if not missing.means(cell)]:
         if not _DAY.match(shaped[0]):
-            return column  # Such as the winter of 2012-13.
+            # Such as the winter of 2012-13.
+            notes.append(f"Kept {column.name!r} as text, since {unread[0]!r} is not a month.")
+            return column
         raise InputError(
             f"{unread[0]!r} in {column.name!r} is not a date in the form of the others. "
             "Correct it, name it with missing=, or check dayfirst=."
@@ -58,7 +60,7 @@ def parse_dates(
                 f"{text[dates.notna() & (other != dates)].iloc[0]} in {column.name!r} could have "
                 "the day or the month first. Say which with dayfirst=True or dayfirst=False."
             )
-    if not iso:
+    if not (iso and _DAY.match(shaped[0])):
         notes.append(
             f"Read {column.name!r} as dates: {text[dates.idxmax()]} is {dates.max().date()}."
         )
@@ -93,7 +95,7 @@ def parse_date_numbers(column: pd.Series, notes: list[str]) -> pd.Series:
                 notes.append(f"Read the numbers in {column.name!r} as dates.")
                 return dates.reindex(column.index)
     if values.between(1e4, 1e5).all():
-        notes.append(f"Kept {column.name!r} as numbers. If a spreadsheet's days, save as dates.")
+        notes.append(f"Kept {column.name!r} as numbers. If they are dates, save them as dates.")
     return column
 
 

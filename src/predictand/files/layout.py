@@ -38,6 +38,8 @@ def find_layout(lines: list[str], separator: str | None, header: int | None) -> 
     separator = separator or _separator(lines)
     # Line by line, so that an odd quotation mark in a title swallows nothing.
     rows = [[tidy(cell) for cell in next(split([line], separator))] for line in lines]
+    if separator == " ":  # A comment's words would pass for names, and its # for a column.
+        rows = [[] if row[:1] == ["#"] else row for row in rows]
     body = _later_half([row for row in rows if any(map(_VALUE.fullmatch, row))])
     if not body:
         raise InputError("there are no rows of numbers. Check that the file is a complete table.")
@@ -52,6 +54,8 @@ def find_layout(lines: list[str], separator: str | None, header: int | None) -> 
             last += 1
     else:
         raise InputError(f"header={header} is not a line of names. Lines count from 1.")
+    if width > 1 and last + 1 < len(rows) and set(rows[last + 1]) - {""} == {"-"}:
+        last += 1  # Units, for columns that have none.
     names = rows[first]
     if repeated := _repeated(names):
         raise InputError(f"more than one column is named {listing(repeated)}. Rename one.")
@@ -65,14 +69,14 @@ def find_layout(lines: list[str], separator: str | None, header: int | None) -> 
 
 
 def _separator(lines: list[str]) -> str:
-    """The first of the usual separators that splits both the data and a line of names."""
-    lines = [line for line in lines if not line.startswith("# ")] or lines
-    body = _later_half([line for line in lines if re.search(r"\d", line)])
-    # A decimal comma splits the data alone.
-    worded = [line for line in lines if not _VALUE.fullmatch(line.strip())] or lines
-    for separator in "\t;,| ":
-        splits = [len(row) > 1 for row in split(body, separator)]
-        if 2 * sum(splits) >= len(splits) and any(separator in line.strip() for line in worded):
+    """The first of the usual separators that splits most of the data."""
+    body = _later_half([line for line in lines if re.match(r"(?!# ).*\d", line)])
+    text = "".join(lines)
+    # Commas that stand only between digits, and so in no line of names, are decimal marks.
+    decimal_commas = re.search(r"[^\W\d]", text) and not re.search(r"\D,|,\D", text)
+    for separator in "\t;| " if decimal_commas else "\t;,| ":
+        splits = [len(next(split([line], separator))) > 1 for line in body]
+        if 2 * sum(splits) >= len(splits):
             return separator
     return "\t"  # One column: any separator that is absent will do.
 
@@ -82,18 +86,17 @@ def _heading(rows: list[list[str]], numeric: list[int], width: int) -> tuple[int
     titles: list[int] = []
     for i, row in enumerate(rows):
         cells = [row[column] for column in numeric if column < len(row)]
-        if row[:1] == ["#"] and len(row) != width:
-            continue
         if any(map(_is_word, cells)):
             # Programs that write row labels leave the first name empty.
             if len(cells) == len(numeric) and all(row[column] for column in numeric if column):
                 titles.append(i)
-        elif len(row) == width and any(map(_VALUE.fullmatch, cells)) and _is_filled(row, titles):
+        # The data begin here, unless this is a padded detail of the export: `Rows,120,,,`.
+        elif len(row) == width and any(map(_VALUE.fullmatch, cells)) and (titles or all(cells)):
             break
     if not titles:
         raise InputError(
             f"no line above the data names all {width} columns. Add one, "
-            "or give its number, as in header=1."
+            "or if the names are figures give their line, as in header=1."
         )
     words = [i for i in titles if _all_words(rows[i], numeric)]
     if not words:
@@ -103,11 +106,6 @@ def _heading(rows: list[list[str]], numeric: list[int], width: int) -> tuple[int
         first -= 1
     # Above a lone column of numbers, a second word is as likely a stray value as a unit.
     return first, last if len(numeric) > 1 else first
-
-
-def _is_filled(row: list[str], titles: list[int]) -> bool:
-    """Whether a row with figures is data, and not a padded line such as `Rows,120,,,`."""
-    return bool(titles) or all(row[:-1])
 
 
 def _is_word(cell: str) -> bool:

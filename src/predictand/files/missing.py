@@ -33,8 +33,10 @@ class Missing:
     def given(cls, missing: float | str | Iterable[float | str] | None) -> Missing:
         if missing is None:
             return cls()
-        many = isinstance(missing, Iterable) and not isinstance(missing, str)
-        words = tuple(str(value).strip() for value in (missing if many else [missing]))  # type: ignore[union-attr]
+        values = (
+            [missing] if isinstance(missing, str) or not isinstance(missing, Iterable) else missing
+        )
+        words = tuple(str(value).strip() for value in values)
         numbers = (float(word) for word in words if pd.notna(pd.to_numeric(word, errors="coerce")))
         return cls(tuple(numbers), words, usual=False)
 

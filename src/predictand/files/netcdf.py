@@ -55,7 +55,8 @@ def _load(path: Path, signature: bytes) -> xr.Dataset:
             stored = (
                 v.size * np.dtype(v.encoding["dtype"]).itemsize for v in dataset.variables.values()
             )
-            if signature == b"CDF\x05" and sum(stored) > path.stat().st_size:
+            # SciPy cannot read the 64-bit form, which has to be judged by its size.
+            if signature == b"CDF\x05" and not 0 < sum(stored) <= path.stat().st_size:
                 raise EOFError
             return dataset.load()
     except (OSError, EOFError, RuntimeError, ValueError, LookupError, TypeError) as error:

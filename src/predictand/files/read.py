@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _NETCDF = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
-_UNREAD = {
+_UNREAD: dict[bytes | tuple[bytes, ...], str] = {
     b"PK\x03\x04": "a workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "a workbook",
     b"\x1f\x8b\x08": "compressed with gzip",
     b"PAR1": "a Parquet file",
+    (b"<!DO", b"<!do", b"<htm", b"<?xm"): "a web page or XML",
+    (b"{", b"[{", b"[[", b"[\n", b"[\r"): "JSON",
 }
 
 

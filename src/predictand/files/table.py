@@ -64,9 +64,11 @@ def read_table(
             column = parse_dates(column, dayfirst, missing, notes)
         if column.dtype.kind == "O":
             column = parse_text(column, mark, decimal is not None, missing, notes)
-        if pd.api.types.infer_dtype(column) in ("floating", "integer", "mixed"):
+        if pd.api.types.infer_dtype(column) in ("floating", "integer", "mixed", "mixed-integer"):
             column = missing.mask_codes(column, notes)
         columns[name] = parse_date_numbers(column, notes) if column.dtype.kind in "if" else column
+    if all(pd.api.types.infer_dtype(column) == "string" for column in columns.values()):
+        raise InputError("no column holds numbers. Check separator=, decimal= and header=.")
     frame = pd.DataFrame(columns, copy=False)
     frame = index_by_date_parts(frame, notes) if series is None else trim_padding(frame)
     frame.attrs["notes"] = notes
@@ -100,24 +102,34 @@ def _parse(text: TextIO, layout: Layout, decimal: str, missing: Missing) -> pd.D
         _refuse_ragged(text, layout)
         raise
     # pandas makes an index of what is extra in a long first row, and pads a short row with NaN.
-    _refuse_ragged(text, layout, most=None if frame[width - 1].hasnans else _SAMPLE_LINES)
+    padded = frame[width - 1].hasnans and not _adds_up(text, layout, len(frame))
+    _refuse_ragged(text, layout, most=None if padded else _SAMPLE_LINES)
     names = {i: name or f"column_{i + 1}" for i, name in enumerate(layout.names)}
     kept = [i for i, name in enumerate(layout.names) if name or frame[i].notna().any()]
-    frame = frame[kept].rename(columns=names).dropna(how="all").reset_index(drop=True)
+    frame = frame[kept].rename(columns=names)
+    if len(kept) > 1:  # In a lone column, a row of NA is a gap and keeps its place.
+        frame = frame.dropna(how="all").reset_index(drop=True)
     if frame.empty:
         raise InputError("there are no rows below the names. Check the file, and header=.")
     return frame
 
 
+def _adds_up(text: TextIO, layout: Layout, rows: int) -> bool:
+    """Whether a count of separators shows every row to be whole, which spares splitting them."""
+    body = _from_line(text, layout.start).read()
+    countable = layout.separator != " " and '"' not in body
+    return countable and body.count(layout.separator) == rows * (len(layout.names) - 1)
+
+
 def _refuse_ragged(text: TextIO, layout: Layout, most: int | None = None) -> None:
     """A cell too many or too few would put its row's values under the wrong names."""
     width = len(layout.names)
-    named = max(i for i, name in enumerate(layout.names, 1) if name)
+    named = max((i for i, name in enumerate(layout.names, 1) if name), default=width)
     rows = split(_from_line(text, layout.start), layout.separator)
     for line, row in enumerate(islice(rows, most), layout.start + 1):
         if len(row) > width or (len(row) < named and any(map(str.strip, row))):
             raise InputError(
-                f"line {line} has {len(row)} cells, but the other rows have {width}. "
+                f"rows have {width} cells, but line {line} has {len(row)}. "
                 "Correct or remove it, and quote any cell that holds the separator."
             )
 
