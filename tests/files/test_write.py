@@ -1,0 +1,109 @@
+"""Outputs are whole, valid, and never one of the inputs."""
+
+import os
+
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+
+import predictand as pt
+from predictand import cf
+from predictand.files.write import check_output, replacing, write_netcdf
+
+
+def test_the_old_file_stays_until_the_new_one_is_whole(tmp_path):
+    path = tmp_path / "map.png"
+    path.write_text("old")
+    path.chmod(0o640)
+    with replacing(path) as temporary:
+        temporary.write_text("new")
+        assert (temporary.parent, temporary.suffix, path.read_text()) == (tmp_path, ".png", "old")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o640)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("failure", "seen"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError, pt.InputError)]
+)
+def test_a_failed_write_leaves_only_the_old_file(tmp_path, failure, seen):
+    path = tmp_path / "map.png"
+    path.write_text("old")
+
+    def write():
+        with replacing(path) as temporary:
+            temporary.write_text("half")
+            raise failure
+
+    with pytest.raises(seen):
+        write()
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_new_file_has_ordinary_permissions(tmp_path):
+    write_netcdf(xr.Dataset({"r": 0.5}), tmp_path / "fit.nc")
+    (tmp_path / "plain").touch()
+    assert (tmp_path / "fit.nc").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("in.nc", "replace an input"),
+        ("soft.nc", "replace an input"),
+        ("hard.nc", "replace an input"),
+        (".", "is a folder"),
+        ("absent/out.nc", "no folder"),
+    ],
+)
+def test_unsafe_outputs_are_refused(tmp_path, name, cause):
+    source = tmp_path / "in.nc"
+    source.touch()
+    (tmp_path / "soft.nc").symlink_to(source)
+    (tmp_path / "hard.nc").hardlink_to(source)
+    with pytest.raises(pt.InputError, match=cause):
+        check_output(tmp_path / name, [tmp_path / "absent.csv", source])
+
+
+def test_a_read_only_folder_is_refused(tmp_path):
+    tmp_path.chmod(0o500)
+    if os.access(tmp_path, os.W_OK):
+        pytest.skip("this user can write anywhere")
+    with pytest.raises(pt.InputError, match="read-only"):
+        write_netcdf(xr.Dataset(), tmp_path / "fit.nc")
+
+
+def assert_round_trip(field, path):
+    cell = field.isel(time=0)
+    result = xr.Dataset(
+        {
+            "coef": cell.expand_dims(term=["Intercept", "température"]),
+            "significant": cell > 0,
+            "n": field.count("time"),
+        },
+        attrs={"anomalies": True, "season": None},
+    )
+    before = result.copy(deep=True)
+    write_netcdf(result, path)
+    assert result.identical(before)
+    assert xr.load_dataset(path).equals(result)
+    with netCDF4.Dataset(path) as file:
+        assert file.Conventions.startswith("CF-")
+        for name in result.coords:
+            assert not {"_FillValue", "missing_value", "bounds"} & set(file[name].ncattrs())
+
+
+def test_copied_coordinates_lose_what_no_longer_holds(tmp_path):
+    time = xr.date_range("2000", periods=2, calendar="360_day")
+    field = xr.DataArray(np.eye(2), {"time": time, "lat": [0.5, 1.5]})
+    field["lat"].attrs["bounds"] = "lat_bnds"
+    field["lat"].encoding = {"dtype": "i2", "_FillValue": -1, "missing_value": -2}
+    assert_round_trip(field, tmp_path / "fit.nc")
+
+
+@pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
+@pytest.mark.parametrize("load", [pt.read, xr.load_dataset])
+def test_results_on_every_published_grid(data, tmp_path, load):
+    for path in data.glob("fields/*.nc"):
+        dataset = load(path)
+        assert_round_trip(dataset[cf.data_variables(dataset)[0]], tmp_path / "fit.nc")
