@@ -1,0 +1,69 @@
+"""Array types, and small linear algebra batched over a last axis of cells.
+
+Shapes are written with these letters throughout the core: n samples, c cells, g strata,
+p columns, t reported terms, and k, which is 1 when the cells share one design and c otherwise.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Selection = slice | Array
+
+EPS = float(np.finfo(np.float64).eps)
+ALL = slice(None)
+
+# Past this size, or with few cells, one LAPACK call a cell beats a sweep across the cells.
+_LARGEST_SWEEP = 12
+
+
+def apply(matrices: Array, vectors: Array) -> Array:
+    """Multiply each cell's vector (b, c) by its matrix (a, b, k)."""
+    if matrices.shape[-1] == 1:
+        return matrices[..., 0] @ vectors
+    return np.einsum("abc,bc->ac", matrices, vectors)
+
+
+def transform(matrix: Array, stack: Array) -> Array:
+    """Multiply every cell's matrix (b, p, k) by one matrix (a, b)."""
+    rows, columns, cells = stack.shape
+    return (matrix @ stack.reshape(rows, columns * cells)).reshape(len(matrix), columns, cells)
+
+
+def dot(a: Array, b: Array) -> Array:
+    """Sum products over the axis before the cells."""
+    return np.einsum("...nc,...nc->...c", a, b)
+
+
+def diagonal(matrices: Array) -> Array:
+    """A writeable view (p, k) of the diagonals of (p, p, k)."""
+    return np.einsum("iik->ik", matrices)
+
+
+def reciprocal(values: Array) -> Array:
+    """1 / values, with 0 for 0."""
+    return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
+
+
+def invert(matrices: Array) -> Array:
+    """Invert positive definite matrices (p, p, k). A singular one gives huge values or NaN."""
+    size, _, cells = matrices.shape
+    if size > _LARGEST_SWEEP or cells < size:
+        scale = np.sqrt(np.abs(diagonal(matrices)))
+        scales = scale * scale[:, None]
+        with suppress(np.linalg.LinAlgError):
+            return np.linalg.inv((matrices / scales).T).T / scales
+    # Gauss-Jordan in place, which needs no pivoting on a positive definite matrix.
+    inverse = matrices.copy()
+    for j in range(size):
+        pivot = 1 / inverse[j, j]
+        column = inverse[:, j].copy()
+        inverse[:, j] = 0
+        inverse[j, j] = 1
+        row = inverse[j] * pivot
+        inverse -= column[:, None] * row
+        inverse[j] = row
+    return inverse

@@ -1,0 +1,124 @@
+"""The finish: from a solution and its uncertainty to what a result reports."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from predictand.core.arrays import Array, Selection, transform
+from predictand.core.basis import Basis
+from predictand.core.error_models import Uncertainty
+from predictand.core.inference import two_sided_pvalue
+from predictand.core.problem import Problem
+from predictand.core.solve import Solution
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Arrays with cells last. What a cell cannot determine is NaN."""
+
+    # By term
+    coef: Array
+    standardized_coef: Array
+    stderr: Array
+    pvalue: Array
+    dof: Array
+    n_eff: Array
+    inflation: Array  # of the variance, over what independent errors would give
+    aliased: Array
+    # By cell
+    n: Array
+    rank: Array
+    residual_dof: Array
+    mean: Array  # of the response
+    residual_sd: Array
+    r2: Array
+    r2_adj: Array
+
+    @classmethod
+    def blank(cls, terms: int, cells: int) -> Self:
+        coef, standardized, stderr, pvalue, dof, n_eff, inflation = np.full(
+            (7, terms, cells), np.nan
+        )
+        n, rank, residual_dof = np.zeros((3, cells), int)
+        mean, residual_sd, r2, r2_adj = np.full((4, cells), np.nan)
+        aliased = np.zeros((terms, cells), bool)
+        by_term = coef, standardized, stderr, pvalue, dof, n_eff, inflation, aliased
+        return cls(*by_term, n, rank, residual_dof, mean, residual_sd, r2, r2_adj)
+
+    def arrays(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def put(self, cells: Selection, batch: Self) -> None:
+        for name, values in self.arrays().items():
+            values[..., cells] = getattr(batch, name)
+
+
+def finish(
+    problem: Problem, basis: Basis, solution: Solution, uncertainty: Uncertainty | None
+) -> Estimates:
+    """`uncertainty` is None for independent errors."""
+    sums, rss, tss = solution.sums, solution.rss, solution.tss
+    n = sums.count
+    dof = np.where(solution.dof > 0, solution.dof, np.nan)
+    residual_sd = np.sqrt(rss / dof)
+    inflation, term_dof, n_eff = uncertainty or (np.ones(1), dof, n)
+    # An exact fit has no noise to model.
+    inflation = np.where(rss > 0, inflation, 1)
+    stderr = residual_sd * np.sqrt(solution.unit_variance * inflation)
+
+    constant = basis.constant[:, None] | (np.abs(basis.readout) @ solution.constant > 0)
+    aliased = basis.aliased[:, None] | constant
+    spread = np.sqrt(_term_squares(basis, solution))
+    if problem.intercept:
+        offsets = (solution.constant & (sums.x_origin != 0)).any(axis=0)
+        aliased = np.vstack([offsets | basis.aliased_intercept, aliased])
+        constant = np.vstack([np.zeros_like(offsets), constant])
+        spread = np.vstack([np.zeros(len(offsets)), spread])
+
+    determined = solution.determined
+    coef = np.where(determined & ~constant, solution.coef, np.nan)
+    stderr = np.where(determined & ~aliased, stderr, np.nan)
+    unexplained = np.where(determined & (tss > 0), np.minimum(rss / tss, 1), np.nan)
+    tested = ~np.isnan(stderr)
+    return Estimates(
+        coef=coef,
+        standardized_coef=coef * spread / np.sqrt(np.where(tss > 0, tss, np.nan)),
+        stderr=stderr,
+        pvalue=two_sided_pvalue(coef / stderr, term_dof),
+        dof=np.where(tested, term_dof, np.nan),
+        n_eff=np.where(tested, n_eff, np.nan),
+        inflation=inflation,
+        aliased=aliased & determined,
+        n=n,
+        rank=np.minimum(solution.rank + problem.centred, n),
+        residual_dof=np.maximum(solution.dof, 0),
+        mean=sums.y_origin + sums.y.sum(axis=0) / sums.weight.sum(axis=0),
+        residual_sd=np.where(determined, residual_sd, np.nan),
+        r2=1 - unexplained,
+        r2_adj=1 - unexplained * (dof + solution.rank) / dof,
+    )
+
+
+def condition_numbers(basis: Basis, solution: Solution) -> Array:
+    """(k,) of the terms' columns, centred and scaled to unit length. Infinite if dependent."""
+    terms = len(basis.readout)
+    determined = solution.determined
+    regular = determined & (solution.rank == terms)
+    condition = np.where(regular, 1.0, np.where(determined, np.inf, np.nan))
+    if terms > 1 and regular.any():
+        # With BᵀB = VΛVᵀ, the matrix √Λ·Vᵀ·loadings has the columns' singular values.
+        keep = ~basis.nuisance
+        squares = np.nan_to_num(solution.partial_xx[keep][:, keep][..., regular].T)
+        scale = np.sqrt(np.abs(np.einsum("kii->ki", squares)))[..., None] + np.finfo(float).tiny
+        values, vectors = np.linalg.eigh(squares / scale / scale.mT)
+        root = np.sqrt(np.abs(values))[..., None] * (vectors * scale).mT @ basis.loadings[keep]
+        unit = np.nan_to_num(root / np.linalg.norm(root, axis=1, keepdims=True))
+        condition[regular] = np.linalg.cond(unit)
+    return condition
+
+
+def _term_squares(basis: Basis, solution: Solution) -> Array:
+    """(t, k) Σw·x² of each term, once means and nuisances are taken out."""
+    partly = transform(basis.loadings.T, solution.partial_xx)
+    return np.einsum("tpk,pt->tk", partly, basis.loadings)

@@ -1,0 +1,30 @@
+"""P-values, limits and false discovery rates."""
+
+import numpy as np
+from scipy import special
+
+from predictand.core.arrays import Array
+from predictand.errors import InputError
+
+
+def two_sided_pvalue(t: Array, dof: Array) -> Array:
+    return 2 * special.stdtr(dof, -np.abs(t))
+
+
+def critical_t(level: float, dof: Array | float) -> Array:
+    """The half-width of an interval that covers with probability `level`, in standard errors."""
+    if not 0 < level < 1:
+        raise InputError(f"level={level} is not between 0 and 1. For a 95% interval give 0.95.")
+    return -special.stdtrit(dof, (1 - level) / 2)
+
+
+def discoveries(pvalues: Array, alpha: float) -> Array:
+    """Which tests stand at a false discovery rate of `alpha` (Benjamini and Hochberg).
+
+    A NaN is no test: it is not counted, and never stands.
+    """
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha={alpha} is not between 0 and 1. For the 5% level give 0.05.")
+    ranked = np.sort(pvalues[~np.isnan(pvalues)])
+    passed = ranked[ranked * len(ranked) <= alpha * np.arange(1, len(ranked) + 1)]
+    return pvalues <= passed.max(initial=-1)

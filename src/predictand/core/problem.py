@@ -1,0 +1,142 @@
+"""A least-squares problem as plain arrays: one fit for each cell."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from predictand.core.arrays import ALL, EPS, Array, Selection
+
+UNBOUNDED = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class Field:
+    """One series for each cell, read in place.
+
+    Aligning, sorting and lagging change `rows` and never copy `values`.
+    """
+
+    values: Array  # (rows, *grid), of any real type, with any strides
+    rows: Array | None = None  # (n,) the row of each sample; None for all, in order
+    valid: tuple[float, float] = UNBOUNDED  # a finite value outside this range is missing
+    precision: float = EPS
+    cells: Array | None = None  # the columns in use, rising, once the grid is flat
+
+    def read(self, samples: Selection = ALL) -> Array:
+        """The values (samples, c) in their own type. Do not write to them."""
+        rows = samples if self.rows is None else self.rows[samples]
+        if self.cells is None:
+            return self.values[rows]
+        first, last = self.cells[0], self.cells[-1]
+        span = self.values[rows, first : last + 1]
+        return span if last - first + 1 == len(self.cells) else span.take(self.cells - first, 1)
+
+    def pick(self, samples: Array) -> Array:
+        """One value from each cell, at that cell's entry of `samples` (c,)."""
+        rows = samples if self.rows is None else self.rows[samples]
+        return self.values[rows, np.arange(len(rows)) if self.cells is None else self.cells]
+
+    def present(self, values: Array) -> Array:
+        """Which of some values are not missing. An infinity is not, so that it gets refused."""
+        if self.valid == UNBOUNDED:
+            return values == values
+        lowest, highest = np.array(self.valid)
+        return ((values >= lowest) & (values <= highest)) | np.isinf(values)
+
+    def tile(self, index: tuple[int | slice, ...]) -> Self:
+        """A part of the grid, flattened. It is copied only if the strides demand it."""
+        return replace(self, values=self.values[:, *index].reshape(len(self.values), -1))
+
+    def select(self, cells: Array) -> Self:
+        return replace(self, cells=cells if self.cells is None else self.cells[cells])
+
+
+@dataclass(frozen=True)
+class Problem:
+    """y ≈ stratum means + Xβ in every cell. The columns of X are `shared`, then `own`."""
+
+    response: Field
+    shared: Array  # (n, columns) the predictors that all cells have in common; all finite
+    terms: Array  # the columns to report, in order; the others are nuisances
+    precision: Array  # (columns,) the relative rounding of each shared column
+    names: tuple[str, ...]  # of every column, then the response, for refusals
+    own: tuple[Field, ...] = ()  # the predictors that differ from cell to cell
+    centred: bool = True  # whether means are fitted
+    intercept: bool = False  # whether the mean is reported, as a first term
+    strata: Array | None = None  # (n,) which of several means each sample has, counted from 0
+    weights: Array | None = None  # (n,) all positive
+    own_weights: Field | None = None
+    # What rounding took from `shared`. Only the careful path asks.
+    tails: Callable[[], Array] | None = None
+
+    @property
+    def samples(self) -> int:
+        return len(self.shared)
+
+    @property
+    def columns(self) -> int:
+        return self.shared.shape[1] + len(self.own)
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        cells = self.response.cells
+        return self.response.values.shape[1:] if cells is None else cells.shape
+
+    @property
+    def stratum_count(self) -> int:
+        return 1 if self.strata is None else int(self.strata.max()) + 1
+
+    @property
+    def has_own_design(self) -> bool:
+        """Whether two cells with the same gaps still need a factorisation each."""
+        return bool(self.own) or self.own_weights is not None
+
+    @property
+    def nuisance(self) -> Array:
+        mask = np.ones(self.columns, bool)
+        mask[self.terms] = False
+        return mask
+
+    def with_fields(self, change: Callable[[Field], Field]) -> Self:
+        return replace(
+            self,
+            response=change(self.response),
+            own=tuple(map(change, self.own)),
+            own_weights=self.own_weights and change(self.own_weights),
+        )
+
+    def select(self, cells: Array) -> Self:
+        """The same problem for some of a tile's cells, given in rising order."""
+        if len(cells) == self.grid[0]:
+            return self
+        return self.with_fields(lambda field: field.select(cells))
+
+    def present(self) -> Array:
+        """(n, c) which samples each cell of a tile can use."""
+        present = self.response.present(self.response.read())
+        for field in self.own:
+            present &= field.present(field.read())
+        if self.own_weights:
+            weights = self.own_weights.read()
+            present &= self.own_weights.present(weights) & (weights > 0)
+        return present
+
+    def weigh(self, present: Array, samples: Selection = ALL) -> Array:
+        """The weights of some samples, with zero wherever `present` is false."""
+        if self.own_weights:
+            return np.where(present, self.own_weights.read(samples), np.float64(0))
+        if self.weights is None:
+            return present.astype(np.float64)
+        return present * self.weights[samples, None]
+
+    def blocks(self, size: int) -> Iterator[tuple[int, Selection]]:
+        """Blocks of at most `size` samples, each with the one stratum that it lies in."""
+        if self.strata is None:
+            yield from ((0, slice(start, start + size)) for start in range(0, self.samples, size))
+            return
+        ends = np.cumsum(np.bincount(self.strata))[:-1]
+        for stratum, samples in enumerate(np.split(np.argsort(self.strata, kind="stable"), ends)):
+            for start in range(0, len(samples), size):
+                yield stratum, samples[start : start + size]

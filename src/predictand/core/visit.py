@@ -1,0 +1,139 @@
+"""The second visit: residuals, and how each sample bears on each coefficient."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from predictand.core.arrays import ALL, Array, Selection, apply, dot, reciprocal
+from predictand.core.problem import Problem
+from predictand.core.solve import Solution
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Series for some cells of a batch, in sample order, times √weight and zero at gaps.
+
+    `noise` and `influence` have unit length, so what is made from them has no units.
+    """
+
+    problem: Problem  # for just these cells
+    solution: Solution  # for the whole batch
+    cells: Selection
+    # A correlation has no response: its series are those that treat both variables alike.
+    symmetric: bool = False
+
+    @cached_property
+    def present(self) -> Array:
+        """(n, k)"""
+        if len(self.solution.sums.count) == 1:
+            return self.problem.select(np.zeros(1, int)).present()
+        return self.problem.present()
+
+    @cached_property
+    def residuals(self) -> Array:
+        """(n, c) in the response's units, without the weights."""
+        solution = self.solution
+        y = self._less(self.problem.response.read(), self._own(solution.sums.y_origin))
+        y -= self._combine(self._own(solution.gamma)[None], self._own(solution.y_mean))[0]
+        return y * self.present
+
+    @cached_property
+    def rss(self) -> Array:
+        return dot(self._weighted_residuals, self._weighted_residuals)
+
+    @cached_property
+    def influence(self) -> Array:
+        """(t, n, k) a term's error is proportional to Σ influence·noise."""
+        solution = self.solution
+        scale = reciprocal(np.sqrt(self._own(solution.unit_variance)))
+        means = np.zeros((len(scale), 1, scale.shape[1]))
+        if self.problem.intercept:
+            means[0] = scale[0] / self._own(solution.sums.weight)
+        return self._weighted(self._combine(self._own(solution.reach) * scale[:, None], means))
+
+    @cached_property
+    def noise(self) -> Array:
+        """(n, c) the residuals, or in a correlation the whole of the second variable."""
+        residuals = self._weighted_residuals * reciprocal(np.sqrt(self.rss))
+        if not self.symmetric:
+            return residuals
+        r, unexplained = self._correlation
+        return np.sqrt(unexplained) * residuals + r * self.influence[0]
+
+    def scores(self, term: int) -> Array:
+        """(n, c) each sample's part in a term's error. Σscores² is near 1/n for textbook data."""
+        a, b = self.influence[term], self.noise
+        if not self.symmetric:
+            return a * b
+        # The delta method: δr = Σ ab − r(a² + b²)/2, whose textbook size is (1 − r²)/√n.
+        r, unexplained = self._correlation
+        return (a * b - r / 2 * (a * a + b * b)) / unexplained
+
+    @cached_property
+    def leverage(self) -> Array:
+        """(n, k or c) the diagonal of the hat matrix; in a correlation, the mean of the two."""
+        inverse = self._own(self.solution.inverse)
+        centred = self._combine(np.eye(len(inverse))[..., None], 0.0)
+        distance = np.einsum("pnk,pnk->nk", centred, self._combine(inverse, 0.0))
+        of_mean = reciprocal(self._own(self.solution.sums.weight)) * self.problem.centred
+        leverage = self._root_weight**2 * (distance + of_mean[self._strata])
+        if self.symmetric:
+            return leverage + (self.noise**2 - self.influence[0] ** 2) / 2
+        return leverage
+
+    @cached_property
+    def _correlation(self) -> tuple[Array, Array]:
+        """r and 1 − r²."""
+        solution = self.solution
+        explained = self._own(solution.coef)[0] / np.sqrt(self._own(solution.unit_variance)[0])
+        total = explained**2 + self.rss
+        return explained / np.sqrt(total), self.rss / total
+
+    @cached_property
+    def _weighted_residuals(self) -> Array:
+        unweighted = self.problem.weights is None and self.problem.own_weights is None
+        return self.residuals if unweighted else self.residuals * self._root_weight
+
+    @cached_property
+    def _root_weight(self) -> Array:
+        return np.sqrt(self.problem.weigh(self.present))
+
+    @cached_property
+    def _predictors(self) -> tuple[Array, list[Array]]:
+        """The shared columns and the own ones, less their origins."""
+        origin, shared = self._own(self.solution.sums.x_origin), self.problem.shared
+        own = zip(self.problem.own, origin[shared.shape[1] :], strict=True)
+        return shared - origin[: shared.shape[1], 0], [self._less(f.read(), o) for f, o in own]
+
+    @property
+    def _strata(self) -> Selection:
+        return ALL if self.problem.strata is None else self.problem.strata
+
+    def _combine(self, coef: Array, means: Array | float) -> Array:
+        """Series (j, n, k or c): the centred predictors times `coef` (j, p, ·), plus `means`."""
+        shared, own = self._predictors
+        x_mean, s = self._own(self.solution.x_mean), shared.shape[1]
+        coef = np.broadcast_to(coef, (*coef.shape[:2], max(coef.shape[2], x_mean.shape[2])))
+        if coef.shape[2] == 1:
+            series = (coef[:, :s, 0] @ shared.T)[..., None]
+        else:
+            series = shared @ coef[:, :s]
+        for i, values in enumerate(own, s):
+            series += coef[:, i, None] * values
+        offsets = means - np.array([apply(x_mean, one) for one in coef])
+        series += offsets[:, self._strata]
+        return series
+
+    def _weighted(self, series: Array) -> Array:
+        series *= self._root_weight
+        return series
+
+    def _less(self, values: Array, origin: Array) -> Array:
+        shifted = values - origin
+        np.copyto(shifted, 0.0, where=~self.present)
+        return shifted
+
+    def _own(self, values: Array) -> Array:
+        """These cells' part of one of the batch's arrays."""
+        return values if values.shape[-1] == 1 else values[..., self.cells]

@@ -1,0 +1,167 @@
+"""Summarise, solve, revisit, finish: the steps of every fit, tile by tile."""
+
+import math
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.core.basis import Basis, rotate
+from predictand.core.careful import alike_cells, restate
+from predictand.core.error_models import ErrorModel
+from predictand.core.estimates import Estimates, condition_numbers, finish
+from predictand.core.problem import Problem
+from predictand.core.solve import Solution, solve
+from predictand.core.sums import Sums, batch_by_gaps, own_origins, sum_blocks
+from predictand.core.visit import Visit
+from predictand.engine import threads
+from predictand.engine.tiles import BLOCK_VALUES, Tile, tiles
+
+# Up to this many cells are a table, solved in its own columns. More share a rotation.
+TABLE_CELLS = 8
+# Below this many values NumPy has finished before numba would have loaded.
+_KERNEL_VALUES = 2**21
+_KERNEL_COLUMNS = 16
+# How far rounding errors may grow before the careful path takes over. A small table, for which
+# care is cheap, keeps 13 digits. Everything else keeps 10.
+_SMALL_VALUES = 50_000
+_SMALL_LOSS = 1e3
+_LOSS = 1e6
+_VISIT_VALUES = 2**17
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What fitting gives, over the flattened grid."""
+
+    estimates: Estimates
+    condition: Array | None  # (cells,)
+    residuals: Array | None  # (n, cells)
+
+
+def fit(
+    problem: Problem,
+    errors: ErrorModel | None = None,
+    *,
+    symmetric: bool = False,
+    condition: bool = False,
+    residuals: bool = False,
+) -> Outcome:
+    """Fit every cell. `errors` is None for independent errors; `symmetric` is for correlations."""
+    cells = math.prod(problem.grid)
+    outcome = Outcome(
+        Estimates.blank(len(problem.terms) + problem.intercept, cells),
+        np.full(cells, np.nan) if condition else None,
+        np.full((problem.samples, cells), np.nan) if residuals else None,
+    )
+    with np.errstate(all="ignore"):
+        job = _Job(problem, errors, symmetric, outcome)
+    threads.run(job.fit_tile, job.tiles)
+    return outcome
+
+
+class _Job:
+    """One fit in progress. Tiles write to separate cells of the outcome, and share no more."""
+
+    def __init__(
+        self, problem: Problem, errors: ErrorModel | None, symmetric: bool, outcome: Outcome
+    ) -> None:
+        self.original, self.errors, self.symmetric = problem, errors, symmetric
+        self.outcome = outcome
+        self.tiles = tiles(problem)
+        cells = math.prod(problem.grid)
+        is_table = cells <= TABLE_CELLS
+        self.small = is_table and problem.samples * problem.columns <= _SMALL_VALUES
+        if is_table or not problem.shared.size:
+            self.problem, self.basis = problem, Basis.verbatim(problem)
+        else:
+            rotation = rotate(problem)
+            self.problem, self.basis = rotation.problem, rotation.basis
+
+        self.summarise = partial(self._summarise, origin=self.basis.origin)
+        large = not is_table and cells * problem.samples >= _KERNEL_VALUES
+        if large and not problem.has_own_design and 0 < self.problem.columns <= _KERNEL_COLUMNS:
+            from predictand.core.octets import Octets
+
+            self.summarise = partial(Octets.of(self.problem, self.basis.origin).summarise)
+
+    def fit_tile(self, tile: Tile) -> None:
+        problem = self.problem.with_fields(lambda field: field.tile(tile.index))
+        for cells, sums in self.summarise(problem):
+            batch = problem.select(cells)
+            solution = solve(batch, self.basis, sums)
+            self._conclude(batch, self.basis, solution, cells + tile.cells.start)
+            unsafe = cells[self._is_unsafe(solution)]
+            if len(unsafe):
+                fields = {"response": problem.response, "own": problem.own}
+                original = replace(self.original, **fields, own_weights=problem.own_weights)
+                self._fit_carefully(original.select(unsafe), unsafe + tile.cells.start)
+
+    def _is_unsafe(self, solution: Solution) -> Array:
+        sums = solution.sums
+        if self.small:
+            cancelled = np.where(sums.yy, sums.yy / np.abs(solution.rss), 1)
+            safe = solution.loss * cancelled <= _SMALL_LOSS
+        else:
+            safe = solution.loss <= _LOSS
+        return ~safe & solution.determined
+
+    def _fit_carefully(self, tile: Problem, places: Array) -> None:
+        for cells in alike_cells(tile):
+            restated = restate(tile.select(cells))
+            problem, basis = restated.problem, restated.basis
+            [(_, sums)] = self._summarise(problem, basis.origin)
+            solution = solve(problem, basis, sums)
+            if restated.coef is not None and restated.rss is not None:
+                solution = replace(solution, coef=restated.coef, rss=restated.rss)
+            self._conclude(problem, basis, solution, places[cells], restated.rss is not None)
+
+    def _summarise(self, tile: Problem, origin: Array) -> Iterator[tuple[Array, Sums]]:
+        """The cells of each batch of a tile, and their sums, without the kernels."""
+        for cells, present in batch_by_gaps(tile.present(), can_share=not tile.has_own_design):
+            batch = tile.select(cells)
+            work = partial(sum_blocks, batch, present, origin, own_origins(batch, present))
+            blocks = list(batch.blocks(max(BLOCK_VALUES // (len(cells) + len(origin)), 64)))
+            # A lone tile leaves the other cores free, so they share out its blocks.
+            tall = len(self.tiles) == 1 and batch.samples * batch.columns > 16 * BLOCK_VALUES
+            shares = min(threads.workers(), len(blocks)) if tall else 1
+            parts = threads.run(work, [blocks[share::shares] for share in range(shares)])
+            yield cells, reduce(operator.add, parts)
+
+    def _conclude(
+        self, batch: Problem, basis: Basis, solution: Solution, places: Array, exact: bool = False
+    ) -> None:
+        """Revisit the samples if anything needs residuals, then finish and store the batch."""
+        outcome, errors = self.outcome, self.errors
+        cancelled = ~(solution.rss * _LOSS >= solution.sums.yy) & (not exact)
+        if not basis.readout.size and not batch.intercept:
+            errors = None
+        everywhere = errors is not None or outcome.residuals is not None
+        wanted = np.flatnonzero(cancelled | everywhere)
+        rss, gathered = solution.rss.copy(), []
+        width = max(_VISIT_VALUES // batch.samples, 1)
+        for start in range(0, len(wanted), width):
+            cells = wanted[start : start + width]
+            visit = Visit(batch.select(cells), solution, cells, self.symmetric)
+            if cancelled[cells].any():
+                rss[cells] = np.where(cancelled[cells], visit.rss, rss[cells])
+            if errors:
+                gathered.append(errors.gather(visit))
+            if outcome.residuals is not None:
+                outcome.residuals[:, places[cells]] = np.where(
+                    visit.present, visit.residuals, np.nan
+                )
+
+        solution, uncertainty = replace(solution, rss=rss), None
+        if errors:
+            joined = tuple(np.concatenate(parts, axis=-1) for parts in zip(*gathered, strict=True))
+            uncertainty = errors.finish(joined, solution.sums.count, solution.dof)
+        outcome.estimates.put(places, finish(batch, basis, solution, uncertainty))
+        if outcome.condition is not None:
+            outcome.condition[places] = condition_numbers(basis, solution)
+        if outcome.residuals is not None:
+            undetermined = np.broadcast_to(~solution.determined, places.shape)
+            outcome.residuals[:, places[undetermined]] = np.nan

@@ -1,0 +1,55 @@
+"""Cutting a grid into tiles, and samples into blocks."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.core.problem import Problem
+from predictand.engine import threads
+
+# A block of float64 values this large stays in a core's L2 cache.
+BLOCK_VALUES = 2**16
+# Wide tiles spread Python's overhead; past this width the kernels' sums outgrow the L2 cache.
+_WIDEST = 4096
+_NARROWEST = 256
+_TILE_VALUES = 2**23
+
+
+class Tile(NamedTuple):
+    index: tuple[int | slice, ...]  # into the grid
+    cells: slice  # the same cells, in the flattened grid
+
+
+def tiles(problem: Problem) -> list[Tile]:
+    grid, columns = problem.grid, problem.columns
+    cells = math.prod(grid)
+    # Eight tiles a core balance the load, and any tile that must be copied stays small.
+    width = max(cells // (8 * threads.workers()), _NARROWEST, 4 * BLOCK_VALUES // problem.samples)
+    summary = 8 * columns**2 + 4 * problem.stratum_count * (columns + 2)
+    affordable = max(_TILE_VALUES // (problem.samples + summary), 16)
+    return list(_cut(grid, min(width, _WIDEST, affordable)))
+
+
+def _cut(grid: tuple[int, ...], width: int) -> Iterator[Tile]:
+    """Boxes of at most `width` cells, each a run of the flattened grid."""
+    axis = next(axis for axis in range(len(grid)) if math.prod(grid[axis + 1 :]) <= width)
+    inner, length = math.prod(grid[axis + 1 :]), grid[axis]
+    pieces = -(-length // (width // inner))
+    edges = [length * piece // pieces for piece in range(pieces + 1)]
+    for number, outer in enumerate(np.ndindex(grid[:axis])):
+        for start, stop in pairwise(edges):
+            flat = slice((number * length + start) * inner, (number * length + stop) * inner)
+            yield Tile((*outer, slice(start, stop)), flat)
+
+
+def finite_rows(table: Array) -> Array:
+    """Which rows hold neither NaN nor infinity, at the speed of reading them."""
+    pieces = min(table.size // (16 * BLOCK_VALUES) + 1, threads.workers())
+    parts = np.array_split(table, pieces) if pieces > 1 else [table]
+    # A row's mean cannot overflow, so it is finite exactly when all of the row is.
+    share = np.full(table.shape[1], 0.5 / max(table.shape[1], 1), table.dtype)
+    return np.concatenate(threads.run(lambda part: np.isfinite(part @ share), parts))
