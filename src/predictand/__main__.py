@@ -1,0 +1,5 @@
+import sys
+
+from predictand.cli.app import main
+
+sys.exit(main())

@@ -1,0 +1,233 @@
+"""Linear regression, on a table or in every cell of a field."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from predictand.analyses.fitted import Fitted
+from predictand.analyses.least_squares import LeastSquares, per, tests
+from predictand.analyses.result import Attribute, spread
+from predictand.core.arrays import Array
+from predictand.core.inference import discoveries
+from predictand.errors import InputError, listing, unknown
+from predictand.inputs.columns import Column
+from predictand.inputs.design import response_columns, term_columns
+from predictand.inputs.model import Model
+from predictand.inputs.prepare import prepare, stack
+from predictand.inputs.request import Request, whole_lag
+from predictand.inputs.seasons import SeasonSpec
+from predictand.inputs.timeline import Period
+from predictand.inputs.variables import Source
+from predictand.report import plots
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+INTERCEPT = "Intercept"
+
+
+def regress(
+    y: Any,
+    data: Any = None,
+    *,
+    on: Any = None,
+    intercept: bool = True,
+    weights: Any = None,
+    errors: str = "auto",
+    groups: Any = None,
+    dim: str | int | None = None,
+    during: Period | None = None,
+    season: SeasonSpec | None = None,
+    anomalies: bool = False,
+    detrend: bool = False,
+    lag: int = 0,
+) -> "Regression":
+    """Fit by least squares: `regress("y ~ a + b", data)` or `regress(y, on=x)`.
+
+    Args:
+        y: A formula, or the predictand. Its dimensions beyond the samples are separate fits.
+        data: For a formula: a data frame, a Dataset, a mapping, or a list of those.
+        on: The predictors: one series, the columns of a 2-D array or frame, the variables of a
+            Dataset, or a list or mapping of series and fields. A field pairs with `y` by cell.
+        intercept: Whether to fit one. Without it R² is uncentred.
+        weights: Inverse variances, or their name in `data`. Zero drops a sample.
+        errors: "auto", "independent", "serial", "ar1", "hc3" or "hac".
+        groups: Labels, or their name in `data`, of groups within which errors are correlated.
+        dim: The dimension or axis of the samples, or a table's time column.
+        during: The first and last time to use, such as ("1980", "2020").
+        season: Months to average, such as "DJF". A pair gives the predictors their own.
+        anomalies: Remove the seasonal cycle from `y` and every predictor.
+        detrend: Remove a linear trend from `y` and every predictor.
+        lag: The number of time steps by which the predictors lead.
+    """
+    request = Request(dim, during, season, anomalies, detrend, weights, groups, errors)
+    model, source = _model(y, data, on, request)
+    model = replace(model, intercept=model.intercept and intercept)
+    samples = request.samples(model, source)
+    responses = response_columns(model.responses, samples)
+    columns = term_columns(model, samples, whole_lag(lag), responses)
+    if not columns and not model.intercept:
+        raise InputError("The model has no terms. Give it a predictor or an intercept.")
+    response = stack(responses, samples)
+    names = [column.name for column in responses]
+    centred = model.intercept
+    prepared = prepare(
+        request, samples, response, names, columns, centred=centred, intercept=centred
+    )
+    if lag:
+        prepared.facts["Lag"] = f"the predictors {'lead' if lag > 0 else 'follow'} by {abs(lag)}"
+    return _result(Fitted.of(prepared, condition=True), response, columns, model.intercept)
+
+
+def _model(y: Any, data: Any, on: Any, request: Request) -> tuple[Model, Source]:
+    reader = request.reader
+    if isinstance(y, str):
+        if data is None or on is not None:
+            raise InputError("A formula takes its data second, and no on=: regress('y ~ x', data).")
+        from predictand.inputs.formula import parse
+
+        source = reader.open(data, "data")
+        return parse(y, source, reserved=(request.weights, request.groups)), source
+    if on is None or data is not None:
+        raise InputError("Give the predictors by name, as in regress(y, on=x).")
+    source = reader.open(on, "x", columns=True)
+    predictors = source.variables(without=(request.weights, request.groups))
+    return Model.of(reader.open(y, "y").variables(), predictors, intercept=True), source
+
+
+def _result(
+    fitted: Fitted, response: Column, columns: list[Column], intercept: bool
+) -> "Regression":
+    estimates, names = fitted.estimates, [column.name for column in columns]
+    terms = (INTERCEPT,) * intercept + tuple(names)
+    if len(set(terms)) < len(terms):
+        raise InputError(
+            f"A predictor is called {INTERCEPT!r}. Rename it, or give intercept=False."
+        )
+    by_term = {"coef": estimates.coef} | tests(estimates)
+    by_term["standardized_coef"] = estimates.standardized_coef
+    if len(estimates.coef) < len(terms):
+        # Once a cycle or trend is removed every mean is zero, and so, untested, is the intercept.
+        zero = np.where(np.isnan(estimates.coef).all(axis=0) & bool(names), np.nan, 0.0)
+        by_term = {
+            name: np.vstack([zero if name.endswith("coef") else zero * np.nan, values])
+            for name, values in by_term.items()
+        }
+    by_cell = {
+        name: getattr(estimates, name) for name in ("n", "rank", "r2", "r2_adj", "residual_sd")
+    }
+    term_units = [response.units] * intercept + [per(response.units, c.units) for c in columns]
+    common = term_units[0] if len(set(term_units)) == 1 else None
+    units = {"coef": common, "stderr": common, "residual_sd": response.units}
+    predictors = listing(names, 4).replace("'", "") or "a constant"
+    title = f"Regression of {response.name} on {predictors}"
+    return Regression(title, fitted, by_term | by_cell, units, {"term": terms}, tuple(term_units))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Regression(LeastSquares):
+    """The result of `regress`. Attributes by term have that axis first, from `Intercept` on."""
+
+    _term_units: tuple[str | None, ...]
+
+    coef = Attribute("regression coefficient")
+    standardized_coef = Attribute("coefficient when all variables have unit variance")
+    r2_adj = Attribute("share of the variance explained, adjusted for the number of terms")
+    rank = Attribute("number of independent terms")
+    condition_number = Attribute("condition number of the standardised predictors")
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self._leading["term"])
+
+    def significant(self, alpha: float = 0.05, term: str | None = None) -> Any:
+        """Which tests stand when each term's false discovery rate over the cells is `alpha`.
+
+        The intercept is left out unless asked for. With one term there is no term axis.
+        """
+        if term is not None and term not in self.terms:
+            raise unknown("term", term, self.terms)
+        chosen = self._slopes if term is None else [term]
+        found = self._discoveries(alpha)[[self.terms.index(name) for name in chosen]]
+        if len(chosen) == 1:
+            return self._wrap_significant(found[0], alpha, {})
+        return self._wrap_significant(found, alpha, {"term": chosen})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"terms": self.terms} | super().to_dict()
+
+    def to_dataset(self) -> Any:
+        return self._with_units(super().to_dataset())
+
+    @property
+    def _slopes(self) -> list[str]:
+        return [term for term in self.terms if term != INTERCEPT] or self.terms
+
+    def _array(self, name: str) -> Array:
+        return self._fitted.condition if name == "condition_number" else self._arrays[name]
+
+    def _all(self) -> Mapping[str, Array]:
+        return {**self._arrays, "condition_number": self._fitted.condition}
+
+    def _wrap(self, name: str, values: Array) -> Any:
+        wrapped = super()._wrap(name, values)
+        labelled = self._layout.flavour == "xarray" and name in ("coef", "stderr")
+        return self._with_units(wrapped) if labelled else wrapped
+
+    def _with_units(self, data: Any) -> Any:
+        """Units that differ from term to term cannot be an attribute, so they are a coordinate."""
+        if len(set(self._term_units)) == 1:
+            return data
+        return data.assign_coords(coef_units=("term", [units or "" for units in self._term_units]))
+
+    def _discoveries(self, alpha: float) -> Array:
+        return np.array([discoveries(row, alpha) for row in self._arrays["pvalue"]])
+
+    def _plotted_by_default(self) -> dict[str, Any]:
+        return {"term": self._slopes[0]}
+
+    def _units_of_estimate(self, picks: Mapping[str, int]) -> str | None:
+        return self._term_units[picks["term"]]
+
+    def _facts(self) -> dict[str, str]:
+        arrays, problem = self._arrays, self._fitted.prepared.problem
+        facts = {"R²" if problem.centred else "R² (uncentred)": spread(arrays["r2"])}
+        if self._layout.cells == 1:
+            facts["R² adjusted"] = spread(arrays["r2_adj"])
+        facts["Residual SD"] = spread(arrays["residual_sd"])
+        if self._layout.cells == 1 and len(self._slopes) > 1:
+            facts["Condition number"] = spread(self._fitted.condition, 3)
+        if any(self._term_units) and len(self._slopes) == 1 and self._term_units[-1]:
+            facts["Slope units"] = self._term_units[-1]
+        return facts
+
+    def _notes(self) -> list[str]:
+        estimates, notes = self._fitted.estimates, super()._notes()
+        names = np.array(self.terms[len(self.terms) - len(estimates.coef) :])
+        flat = estimates.aliased & np.isnan(estimates.coef)
+        problems = {
+            "cannot be told apart: only the shortest of many solutions is given, untested": estimates.aliased
+            & ~flat,
+            "had no variation to fit": flat,
+        }
+        for problem, found in problems.items():
+            if found.any():
+                cells = f" in {found.any(axis=0).sum():,} cells" * (self._layout.cells > 1)
+                notes.append(f"Terms that{cells} {problem}: {listing(names[found.any(axis=1)])}.")
+        return notes
+
+    def _scatter(self, ax: "Axes | None") -> "Axes":
+        problem, (y, fitted) = self._fitted.prepared.problem, self._fitted.series()
+        removed = "Removed" in self._fitted.prepared.facts
+        suffix = " (anomaly)" * removed
+        x = plots.Scale("fitted", fitted)
+        if len(problem.terms) and not problem.own:
+            first, *others = (problem.names[term] for term in problem.terms)
+            if removed and not others:
+                x = plots.Scale(first + suffix, fitted / self._arrays["coef"][-1, 0])
+            elif not removed and all(name.startswith(f"{first}^") for name in others):
+                x = plots.Scale(first, problem.shared[:, problem.terms[0]])
+        observed = plots.Scale(problem.names[-1] + suffix, y)
+        return plots.draw_scatter(ax, x, observed, fitted, f"{self._title}\n{self._caption()}")

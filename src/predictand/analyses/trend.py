@@ -1,0 +1,145 @@
+"""The linear trend of a series, or of every cell of a field."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from predictand.analyses.fitted import Fitted
+from predictand.analyses.least_squares import LeastSquares, tests
+from predictand.analyses.result import Attribute
+from predictand.core.arrays import Array
+from predictand.errors import InputError, unknown
+from predictand.inputs.columns import derived
+from predictand.inputs.dates import DAY
+from predictand.inputs.design import response_columns
+from predictand.inputs.model import Model
+from predictand.inputs.prepare import prepare, stack
+from predictand.inputs.request import Request
+from predictand.inputs.samples import Samples
+from predictand.inputs.seasons import SeasonSpec, years_spanned
+from predictand.inputs.timeline import Period
+from predictand.report import plots
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_YEARS = {"century": 100, "decade": 10, "year": 1, "month": 1 / 12}
+_DAYS = {"week": 7, "day": 1, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
+
+
+def trend(
+    y: Any,
+    time: Any = None,
+    *,
+    per: str = "year",
+    seasonal: bool | Literal["auto"] = "auto",
+    errors: str = "auto",
+    weights: Any = None,
+    groups: Any = None,
+    dim: str | int | None = None,
+    during: Period | None = None,
+    season: SeasonSpec | None = None,
+    anomalies: bool = False,
+    detrend: bool = False,
+) -> "Trend":
+    """Fit a straight line in time. Options not described here are as for `regress`.
+
+    Args:
+        y: A series, a table of series, or a field.
+        time: Dates or numbers for the samples, or their name in `y`. By default `y`'s own; with
+            none at all the slope is per sample.
+        per: "century", "decade", "year", "month", "week", "day", "hour", "minute" or "second".
+        seasonal: Whether to fit the seasonal cycle together with the slope. "auto" does when
+            samples are less than a year apart and span two years or more.
+        anomalies: The same as `seasonal=True`.
+    """
+    if detrend:
+        raise InputError("detrend=True would leave no trend to fit. Leave it out.")
+    if per not in _YEARS | _DAYS:
+        raise unknown("unit of time", per, _YEARS | _DAYS)
+    if seasonal not in (True, False, "auto"):
+        raise InputError(f"seasonal={seasonal!r} is not True, False or 'auto'.")
+    request = Request(dim, during, season, False, False, weights, groups, errors, needs_time=True)
+    source = request.reader.open(y, "y")
+    model = Model.of(source.variables(without=(time, weights, groups)), [], intercept=True)
+    samples = request.samples(model, source, time)
+    responses = response_columns(model.responses, samples)
+    response = stack(responses, samples)
+    cycle = anomalies or (_has_cycle(samples) if seasonal == "auto" else bool(seasonal))
+    times, unit = _times(samples, per)
+    names = [column.name for column in responses]
+    prepared = prepare(
+        replace(request, anomalies=cycle), samples, response, names, [derived("time", times)]
+    )
+
+    fitted = Fitted.of(prepared)
+    estimates = fitted.estimates
+    arrays = {
+        name: values[0] for name, values in ({"slope": estimates.coef} | tests(estimates)).items()
+    }
+    arrays |= {"n": estimates.n, "r2": estimates.r2, "residual_sd": estimates.residual_sd}
+    slope_units = f"{response.units or ''} per {unit}".strip()
+    units = {"slope": slope_units, "stderr": slope_units, "residual_sd": response.units}
+    clock = samples.timeline.times[prepared.positions]
+    return Trend(f"Trend of {response.name}", fitted, arrays, units, {}, clock)
+
+
+def _has_cycle(samples: Samples) -> bool:
+    timeline = samples.timeline
+    if timeline.dates is None or timeline.step_in_years > 0.75:
+        return False
+    return years_spanned(timeline, samples.positions) >= 2
+
+
+def _times(samples: Samples, per: str) -> tuple[Array, str]:
+    """Each sample's time since the first, and the unit that it is in."""
+    timeline, positions = samples.timeline, samples.positions
+    times = (timeline.times[positions] - timeline.times[positions[0]]).astype(np.float64)
+    if per == "year" and not timeline.in_years:
+        return times, "sample" if timeline.unit == "sample" else "unit of time"
+    if timeline.unit == "sample":
+        raise InputError(
+            f"per={per!r} needs times, and {samples.response.name!r} has none. Give time=."
+        )
+    if per in _YEARS:
+        return times / _YEARS[per], per
+    dates = timeline.dates
+    if dates is None and not timeline.in_years:
+        raise InputError(f"per={per!r} needs dates. Leave it out for the slope per unit of time.")
+    if dates is not None and timeline.unit in ("day", "microsecond"):
+        elapsed = dates.elapsed[positions]
+        return (elapsed - elapsed[0]) / (DAY * _DAYS[per]), per
+    return times * (dates.days_a_year if dates else 365.2425) / _DAYS[per], per
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trend(LeastSquares):
+    """The result of `trend`."""
+
+    _times: Array
+
+    slope = Attribute("linear trend")
+
+    @property
+    def units(self) -> str:
+        """Of the slope, such as "K per decade"."""
+        return str(self._units["slope"])
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"units": self.units}
+
+    def _facts(self) -> dict[str, str]:
+        return {"Units": self.units}
+
+    def _scatter(self, ax: "Axes | None") -> "Axes":
+        prepared, (y, fitted) = self._fitted.prepared, self._fitted.series()
+        name = prepared.problem.names[-1]
+        x = plots.Scale("time" if "Period" in prepared.facts else "sample", self._times)
+        if "Removed" in prepared.facts:
+            # Removing each month's mean also flattens time within the year. Put that part back.
+            time = prepared.problem.shared[:, -1]
+            line = self._arrays["slope"] * (time - time[~np.isnan(y)].mean())
+            name, y, fitted = f"{name} (anomaly)", y - fitted + line, line
+        title = f"{self._title}\n{self._caption()}"
+        return plots.draw_scatter(ax, x, plots.Scale(name, y), fitted, title)

@@ -1,0 +1,75 @@
+"""The options that the subcommands share, each declared once."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from functools import partial, wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+_Fit = partial(Option, rich_help_panel="Samples and errors")
+_Read = partial(Option, rich_help_panel="Reading")
+_Write = partial(Option, rich_help_panel="Output")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    errors: Annotated[str, _Fit(help="auto, independent, serial, ar1, hc3 or hac.")] = "auto"
+    weights: Annotated[str | None, _Fit(help="The variable of inverse variances.")] = None
+    groups: Annotated[str | None, _Fit(help="The variable to cluster errors by.")] = None
+    dim: Annotated[str | None, _Fit(help="The dimension or column of the samples' times.")] = None
+    during: Annotated[
+        tuple[str, str] | None, _Fit(help="The period to use: 1980 2020.", metavar="FIRST LAST")
+    ] = None
+    season: Annotated[
+        str | None, _Fit(help="Months to average: DJF. With DJF,JJA the predictor has its own.")
+    ] = None
+    anomalies: Annotated[bool, _Fit("--anomalies", help="Remove the seasonal cycle.")] = False
+    detrend: Annotated[bool, _Fit("--detrend", help="Remove a linear trend.")] = False
+
+    def keywords(self) -> dict[str, Any]:
+        parts = [int(p) if p.strip().isdigit() else p for p in (self.season or "").split(",")]
+        season = None if self.season is None else parts[0] if len(parts) == 1 else tuple(parts)
+        return asdict(self) | {"season": season}
+
+
+@dataclass(frozen=True)
+class Reading:
+    missing: Annotated[
+        list[str] | None, _Read(help="A value that means no data, in place of the usual codes.")
+    ] = None
+    dayfirst: Annotated[
+        bool | None, _Read("--dayfirst/--monthfirst", help="How to read 03/04/2020.")
+    ] = None
+    decimal: Annotated[str | None, _Read(help="The decimal mark: . or ,")] = None
+    separator: Annotated[str | None, _Read(help="The character between columns.")] = None
+    header: Annotated[int | None, _Read(help="The line of column names, from 1.")] = None
+    encoding: Annotated[str, _Read(help="The encoding of text files.")] = "utf-8"
+
+
+@dataclass(frozen=True)
+class Writing:
+    output: Annotated[Path | None, _Write("--output", "-o", help="Write CF NetCDF here.")] = None
+    plot: Annotated[Path | None, _Write(help="Draw the result here: .png, .pdf or .svg.")] = None
+    json: Annotated[bool, _Write("--json", help="Print JSON in place of the summary.")] = False
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of a command's dataclass parameters as options of its own."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{key: given.pop(key) for key in members[name] if key in given})
+        command(**given)
+
+    parameters = [p for name, p in own.items() if name not in groups]
+    parameters += [p.replace(kind=p.KEYWORD_ONLY) for m in members.values() for p in m.values()]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run

@@ -1,0 +1,76 @@
+"""Columns of a design, at the samples, and their products."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from predictand.core import double_double
+from predictand.core.arrays import EPS, Array
+from predictand.core.problem import Field
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    field: Field
+    units: str | None = None
+    levels: tuple[Any, ...] | None = None  # for a category, which `field` numbers
+    factors: tuple[Array, ...] = ()  # the series that this one is the rounded product of
+
+    @property
+    def is_shared(self) -> bool:
+        return self.field.values.ndim == 1
+
+    def array(self) -> Array:
+        """float64 with NaN at gaps, and samples last so that a series broadcasts over a field."""
+        values = self.field.read()
+        if self.is_shared:
+            return values.astype(np.float64, copy=False)
+        return np.where(self.field.present(values), values, np.float64("nan")).T
+
+    def tail(self) -> Array:
+        """What rounding took from a shared column."""
+        if not self.factors:
+            return np.zeros(len(self.field.values))
+        head, tail = double_double.product(self.factors)
+        return (head - self.field.values) + tail
+
+
+def derived(name: str, array: Array, precision: float = EPS) -> Column:
+    """A column from values laid out as `Column.array` gives them."""
+    return Column(name, Field(array.T, precision=precision))
+
+
+def product(name: str, columns: Sequence[Column]) -> Column:
+    if len(columns) == 1:
+        return replace(columns[0], name=name)
+    factors = tuple(factor for c in columns for factor in c.factors or [c.array()])
+    column = derived(name, reduce(np.multiply, factors))
+    return replace(column, factors=factors) if column.is_shared else column
+
+
+def power(column: Column, exponent: int) -> Column:
+    base = f"({column.name})" if " " in column.name and column.name[-1] != ")" else column.name
+    return column if exponent == 1 else product(f"{base}^{exponent}", [column] * exponent)
+
+
+def side_by_side(arrays: Sequence[Array]) -> Array:
+    """Equal arrays stacked along a second axis, with no copy if they lie so in memory already."""
+    first = arrays[0]
+    if len(arrays) == 1:
+        return first[:, None]
+    steps = set(np.diff([array.ctypes.data for array in arrays]).tolist())
+    alike = all(
+        (a.dtype, a.strides) == (first.dtype, first.strides) and a.base is first.base
+        for a in arrays
+    )
+    if alike and first.base is not None and len(steps) == 1 and min(steps) > 0:
+        shape = (len(first), len(arrays), *first.shape[1:])
+        return as_strided(
+            first, shape, (first.strides[0], *steps, *first.strides[1:]), writeable=False
+        )
+    return np.moveaxis(np.stack(arrays), 0, 1) if first.ndim == 1 else np.stack(arrays, axis=1)

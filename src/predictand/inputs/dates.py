@@ -1,0 +1,83 @@
+"""Dates in any CF calendar, as integer arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from predictand.core.arrays import Array, Selection
+from predictand.errors import require
+
+SECOND = 10**6
+DAY = 86_400 * SECOND
+_EPOCH = "microseconds since 1970-01-01"
+_EPOCH_MONTH = 1970 * 12
+_GREGORIAN = ("standard", "gregorian", "proleptic_gregorian")
+_DAYS_A_YEAR = {"gregorian": 365.2425, "julian": 365.25, "noleap": 365, "all_leap": 366}
+
+
+@dataclass(frozen=True)
+class Dates:
+    months: Array  # 12·year + month − 1
+    elapsed: Array  # microseconds since 1970 began, in the dates' own calendar
+    example: Any = None  # a cftime date that stands for the calendar; None for NumPy's
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        """From datetime64 or cftime values, none of them missing."""
+        if values.dtype.kind == "M":
+            months = values.astype("datetime64[M]").astype(np.int64) + _EPOCH_MONTH
+            return cls(months, values.astype("datetime64[us]").astype(np.int64))
+        months = np.array([12 * date.year + date.month - 1 for date in values])
+        return cls(months, _elapsed(values), values[0])
+
+    @classmethod
+    def of_decimal_years(cls, years: Array) -> Self:
+        whole = np.floor(years).astype(np.int64)
+        start, end = (cls(whole, whole).start_of(12 * year) for year in (whole, whole + 1))
+        elapsed = start + ((years - whole) * (end - start)).astype(np.int64)
+        return cls.of(elapsed.astype("datetime64[us]"))
+
+    def __getitem__(self, rows: Selection) -> Self:
+        return replace(self, months=self.months[rows], elapsed=self.elapsed[rows])
+
+    @property
+    def calendar(self) -> str:
+        name = "standard" if self.example is None else self.example.calendar
+        return "gregorian" if name in _GREGORIAN else name
+
+    @property
+    def days_a_year(self) -> float:
+        return _DAYS_A_YEAR.get(self.calendar, 360)
+
+    @cached_property
+    def within_month(self) -> Array:
+        """Microseconds since the month began."""
+        return self.elapsed - self.start_of(self.months)
+
+    @property
+    def year_fraction(self) -> Array:
+        january = self.months // 12 * 12
+        start = self.start_of(january)
+        return (self.elapsed - start) / (self.start_of(january + 12) - start)
+
+    def start_of(self, months: Array) -> Array:
+        """When each month begins, like `elapsed`."""
+        if self.example is None:
+            stamps = (months - _EPOCH_MONTH).astype("datetime64[M]")
+            return stamps.astype("datetime64[us]").astype(np.int64)
+        distinct, which = np.unique_inverse(months)
+        midnight = self.example.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+        starts = [midnight.replace(year=m // 12, month=m % 12 + 1) for m in distinct.tolist()]
+        return _elapsed(np.array(starts))[which]
+
+    def digits(self) -> Array:
+        """Each date as the integer YYYYMMDDhhmmss."""
+        day, seconds = np.divmod(self.within_month // SECOND, 86_400)
+        clock = seconds // 3600 * 10**4 + seconds // 60 % 60 * 100 + seconds % 60
+        return (self.months // 12 * 10**4 + (self.months % 12 + 1) * 100 + day + 1) * 10**6 + clock
+
+
+def _elapsed(dates: Array) -> Array:
+    return np.asarray(require("cftime", "netcdf").date2num(dates, _EPOCH), np.int64)

@@ -1,0 +1,235 @@
+"""Evaluating a formula's factors. Only what is listed here can run."""
+
+import ast
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.errors import InputError, unknown
+from predictand.inputs.columns import Column, derived, power, product
+from predictand.inputs.model import MOST_COLUMNS, spell
+from predictand.inputs.samples import Samples
+
+HIGHEST_DEGREE = 30
+
+_OPERATORS: dict[type, Callable[..., Array]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+}
+_ELEMENTWISE = (
+    *("log", "log10", "log2", "log1p", "exp", "expm1", "sqrt", "cbrt", "square", "abs", "sign"),
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "radians"),
+    *("floor", "ceil", "minimum", "maximum", "hypot"),
+)
+Value = Column | list[Column] | float | str
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    samples: Samples
+    lag: int = 0
+
+    def columns(self, node: ast.expr) -> list[Column]:
+        """The one or more columns of a factor."""
+        try:
+            with np.errstate(all="ignore"):
+                value = self._value(node)
+        except RecursionError:
+            raise InputError("An expression in the formula is too long. Split it up.") from None
+        if isinstance(value, float | str):
+            raise InputError(f"{self._name(node)} uses no variable, so it cannot be a term.")
+        return value if isinstance(value, list) else [value]
+
+    def _value(self, node: ast.expr, any_text: bool = False) -> Value:
+        match node:
+            case ast.Name(key) if key in self.samples.variables:
+                variable = self.samples.variables[key]
+                if variable.stray and not any_text:
+                    raise InputError(variable.stray)
+                field = self.samples.take(key, self.lag)
+                return Column(variable.name, field, variable.units, variable.levels)
+            case ast.Constant(str(text)):
+                return text
+            case ast.Constant(int(number) | float(number)):
+                return float(str(number) if number not in (True, False) else number)
+            case ast.UnaryOp(operator, operand) if type(operator) in _OPERATORS:
+                return self._apply(node, _OPERATORS[type(operator)], [self._value(operand)])
+            case ast.BinOp(a, operator, b) | ast.Compare(a, [operator], [b]) if (
+                type(operator) in _OPERATORS
+            ):
+                return self._binary(node, type(operator), self._value(a), self._value(b))
+            case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy"), name)):
+                return self._call(node, name)
+        raise InputError(f"{self._name(node)} is not allowed in a formula. Compute it as a column.")
+
+    def _binary(self, node: ast.expr, operator: type, a: Value, b: Value) -> Value:
+        if isinstance(a, Column) and a.levels is not None and operator in (ast.Eq, ast.NotEq):
+            a, b = replace(a, levels=None), float(_level(a, b))
+        if isinstance(a, Column) and a.levels is None:
+            # These are kept as products, whose rounding the careful path can undo.
+            if operator is ast.Pow and b in range(2, HIGHEST_DEGREE + 1) and isinstance(b, float):
+                return power(a, int(b))
+            if operator is ast.Mult and isinstance(b, Column) and b.levels is None:
+                return product(self._name(node), [a, b])
+        return self._apply(node, _OPERATORS[operator], [a, b])
+
+    def _apply(self, node: ast.expr, function: Callable[..., Array], values: list[Value]) -> Value:
+        name = self._name(node)
+        inputs = [v if isinstance(v, float) else _numeric(v, name).array() for v in values]
+        result = np.asarray(function(*inputs), np.float64)
+        if not result.ndim:
+            return float(result)
+        missing = np.zeros(result.shape, bool)
+        for array in inputs:
+            missing |= np.isnan(array)
+        if undefined := np.count_nonzero(~np.isfinite(result) & ~missing):
+            raise InputError(
+                f"{name} is infinite or undefined for {undefined} of the values. "
+                "Mark those as missing, or choose another transform."
+            )
+        result[missing] = np.nan
+        precision = max(v.field.precision for v in values if isinstance(v, Column))
+        return derived(name, result, precision)
+
+    def _call(self, node: ast.Call, function: str) -> Value:
+        name = self._name(node)
+        if function == "lag":
+            return self._lagged(node, name)
+        if function not in _FUNCTIONS and function not in _ELEMENTWISE:
+            raise unknown("function", function, [*_FUNCTIONS, "lag", "cols", *_ELEMENTWISE])
+        values = [self._value(arg, any_text=function == "C") for arg in node.args]
+        options = {str(option.arg): self._value(option.value) for option in node.keywords}
+        if function in _ELEMENTWISE:
+            if options or len(values) != getattr(np, function).nin:
+                raise InputError(f"{name} has the wrong number of arguments.")
+            return self._apply(node, getattr(np, function), values)
+        try:
+            inspect.signature(_FUNCTIONS[function]).bind(name, *values, **options)
+        except TypeError as error:
+            raise InputError(f"{name} has the wrong arguments: {error}.") from None
+        return _FUNCTIONS[function](name, *values, **options)
+
+    def _lagged(self, node: ast.Call, name: str) -> Column:
+        if not node.args or len(node.args) + len(node.keywords) > 2:
+            raise InputError(f"{name} has the wrong arguments. Write lag(x, steps).")
+        given = [self._value(arg) for arg in (*node.args[1:], *(k.value for k in node.keywords))]
+        steps = _whole(given[0] if given else 1.0, name, -(10**9), 10**9)
+        column = replace(self, lag=self.lag + steps)._value(node.args[0])
+        return replace(column if isinstance(column, Column) else _numeric(column, name), name=name)
+
+    def _name(self, node: ast.expr) -> str:
+        return spell(ast.unparse(node), self.samples.variables)
+
+
+def _identity(name: str, x: Value) -> Value:
+    return x
+
+
+def _category(name: str, x: Value, reference: Value | None = None) -> Column:
+    """C(x, reference): x as a category, compared with one of its levels."""
+    if not isinstance(x, Column) or not x.is_shared:
+        raise InputError(f"{name} needs one series. A field cannot be a category.")
+    codes, levels = x.array(), x.levels
+    if levels is None:
+        distinct = np.unique(codes[~np.isnan(codes)])
+        levels = tuple(int(v) if v.is_integer() else v for v in distinct.tolist())
+        codes = np.where(np.isnan(codes), np.nan, np.searchsorted(distinct, codes))
+    if reference is not None:
+        first = _level(replace(x, levels=levels), reference)
+        levels = (levels[first], *levels[:first], *levels[first + 1 :])
+        codes = np.where(codes == first, 0, codes + (codes < first))
+    return replace(derived(f"C({x.name})", codes), levels=levels)
+
+
+def _poly(name: str, x: Value, degree: Value) -> list[Column]:
+    highest = _whole(degree, name, 1, HIGHEST_DEGREE)
+    return [power(_numeric(x, name), exponent) for exponent in range(1, highest + 1)]
+
+
+def _quadratic(name: str, *values: Value) -> list[Column]:
+    linear = [_numeric(value, name) for value in values]
+    if not 0 < len(linear) * (len(linear) + 3) // 2 <= MOST_COLUMNS:
+        raise InputError(f"quadratic() must give from 1 to {MOST_COLUMNS:,} terms.")
+    crossed = [product(f"{a.name}:{b.name}", [a, b]) for a, b in combinations(linear, 2)]
+    return [*linear, *(power(column, 2) for column in linear), *crossed]
+
+
+def _harmonic(name: str, t: Value, period: Value, n: Value = 1.0) -> list[Column]:
+    time, length = _numeric(t, name), 1.0 if period == "year" else period
+    if not isinstance(length, float) or not 0 < length < np.inf:
+        raise InputError(f"The period in {name} must be a positive number, or 'year'.")
+    columns = []
+    for k in range(1, _whole(n, name, 1, MOST_COLUMNS // 2) + 1):
+        angle = 2 * np.pi * (time.array() / length % 1 * k)
+        for wave in (np.cos, np.sin):
+            values = wave(angle)
+            # A wave that is sampled only at its zeros is nothing, whatever rounding left.
+            values *= (np.abs(values) > 1e-8).any()
+            columns.append(derived(f"{wave.__name__}{k}({time.name}, {length:g})", values, 1e-10))
+    return columns
+
+
+def _center(name: str, x: Value) -> Column:
+    column = _numeric(x, name)
+    values = column.array()
+    known = np.count_nonzero(~np.isnan(values), axis=-1, keepdims=True)
+    centred = values - np.nansum(values, axis=-1, keepdims=True) / known
+    return replace(derived(name, centred, column.field.precision), units=column.units)
+
+
+def _scale(name: str, x: Value) -> Column:
+    column = _center(name, x)
+    values = column.array()
+    known = np.count_nonzero(~np.isnan(values), axis=-1, keepdims=True)
+    spread = np.sqrt(np.nansum(values**2, axis=-1, keepdims=True) / (known - 1))
+    return derived(name, values / np.where(spread > 0, spread, 1), column.field.precision)
+
+
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "I": _identity,
+    "C": _category,
+    "poly": _poly,
+    "quadratic": _quadratic,
+    "harmonic": _harmonic,
+    "center": _center,
+    "scale": _scale,
+}
+
+
+def _numeric(value: Value, within: str) -> Column:
+    if not isinstance(value, Column):
+        raise InputError(f"{within} needs one variable, or arithmetic on variables, to work on.")
+    if value.levels is not None:
+        raise InputError(f"{within} needs numbers, but {value.name!r} holds text or categories.")
+    return value
+
+
+def _whole(value: Value, within: str, lowest: int, highest: int) -> int:
+    if not isinstance(value, float) or not value.is_integer() or not lowest <= value <= highest:
+        raise InputError(f"{within} needs a whole number from {lowest:,} to {highest:,}.")
+    return int(value)
+
+
+def _level(category: Column, label: Any) -> int:
+    levels = category.levels or ()
+    if label not in levels:
+        raise unknown(f"level of {category.name} called", getattr(label, "name", label), levels)
+    return levels.index(label)

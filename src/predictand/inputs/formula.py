@@ -1,0 +1,221 @@
+"""Formula text to terms. formulaic parses; its silent traps become meanings or refusals."""
+
+import ast
+import math
+import re
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from formulaic import Formula, SimpleFormula, model_matrix
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+from formulaic.parser.types import Factor, Operator, OrderedSet, Term
+
+from predictand.errors import InputError
+from predictand.inputs.model import MOST_COLUMNS, Model, key_for, spell
+from predictand.inputs.variables import Source, Variable
+
+LONGEST = 50_000
+DEEPEST = 20
+
+_NAME = r"`[^`]+`|[^`,()]+?"
+_RANGE = re.compile(rf"\bcols\(\s*({_NAME})\s*,\s*({_NAME})\s*\)")
+_WORD = re.compile(
+    r"""(?P<text>"[^"]*"|'[^']*')|`(?P<quoted>[^`]+)`|(?P<number>\d[\w.]*|\.\d\w*)"""
+    r"|(?P<name>[^\W\d][\w.]*)(?P<applied>\s*(?:\(|=(?!=)))?|(?P<dot>\.)|(?P<power>\^)"
+)
+Terms = OrderedSet[Term]
+
+
+def parse(formula: str, source: Source, reserved: Iterable[object] = ()) -> Model:
+    """`reserved` names columns, such as the weights, that `.` must leave out."""
+    if len(formula) > LONGEST:
+        raise InputError(
+            f"The formula is longer than {LONGEST:,} characters. Use cols(a, z) or '.'."
+        )
+    words = _Words(source, {name for name in reserved if isinstance(name, str)})
+    text = _WORD.sub(words.replace, _RANGE.sub(words.expand_range, formula))
+    if text.count("~") != 1:
+        raise InputError(f"The formula {formula!r} needs one '~', as in 'y ~ x'.")
+    depth = 0
+    for bracket in re.findall(r"[][(){}]", text):
+        depth += 1 if bracket in "([{" else -1
+        if depth > DEEPEST:
+            raise InputError(f"The formula nests more than {DEEPEST} brackets. Simplify it.")
+    parser = DefaultFormulaParser(
+        _Operators(variables=words.variables),
+        feature_flags=DefaultFormulaParser.FeatureFlags.TWOSIDED,
+    )
+    try:
+        parsed: Any = Formula(text, _parser=parser)
+        responses, terms = (
+            [tuple(map(_expression, term.factors)) for term in side if str(term) != "1"]
+            for side in (parsed.lhs, parsed.rhs)
+        )
+    except InputError:
+        raise
+    except AttributeError:
+        raise InputError(f"The formula {formula!r} needs a response before the '~'.") from None
+    except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        reason = spell(str(error).partition("\n")[0], words.variables)
+        raise InputError(f"The formula {formula[:200]!r} cannot be read: {reason}") from None
+    if not responses or any(len(factors) > 1 for factors in responses):
+        raise InputError("Join responses with '+', and put arithmetic inside I(), as in I(a * b).")
+    intercept = any(str(term) == "1" for term in parsed.rhs)
+    return Model([factors[0] for factors in responses], terms, intercept, words.variables)
+
+
+def contrasts(terms: list[list[tuple[int, bool]]], intercept: bool) -> list[list[dict[int, bool]]]:
+    """Which categories must give up their first level, so that no column repeats others.
+
+    A term lists its factors as (number, is a category). For each term this returns the products
+    that span it, as {number: whether the first level is left out}.
+    """
+    sample = {
+        f"f{i}": ["a", "b"] if is_category else [0.0, 1.0] for t in terms for i, is_category in t
+    }
+    spelt = [Term([Factor(f"f{i}", eval_method="lookup") for i, _ in term]) for term in terms]
+    spelt = [Term([Factor("1", eval_method="literal")])] * intercept + spelt
+    formula = SimpleFormula(spelt, _ordering="none")
+    spec: Any = model_matrix(formula, pd.DataFrame(sample), context={}).model_spec
+    return [
+        [{int(f.factor.expr[1:]): f.reduced for f in part.factors} for part in term.scoped_terms]
+        for term in spec.structure[intercept:]
+    ]
+
+
+@dataclass
+class _Words:
+    """Swaps each variable for a plain key, so that no name can pass for code or a keyword."""
+
+    source: Source
+    reserved: set[str]
+    variables: dict[str, Variable] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)
+
+    def replace(self, word: re.Match[str]) -> str:
+        if word["power"]:
+            return "**"
+        if word["dot"]:
+            before = _WORD.finditer(word.string.partition("~")[0])
+            taken = self.reserved | {other["quoted"] or other["name"] for other in before}
+            return _sum(self._key(name) for name in self.source.measured if name not in taken)
+        name = word["quoted"] or word["name"]
+        if name is None or word["applied"]:
+            return word[0]
+        if name in ("True", "False", "pi") and name not in self.source.loaders:
+            return repr(math.pi) if name == "pi" else name
+        return self._key(name)
+
+    def expand_range(self, call: re.Match[str]) -> str:
+        ends, names = [end.strip("`'\"") for end in call.groups()], self.source.measured
+        for end in ends:
+            self._key(end)
+        first, last = sorted(names.index(end) if end in names else -1 for end in ends)
+        if first < 0:
+            raise InputError(f"{call[0]} must run between two columns of data.")
+        return _sum(f"`{name}`" for name in names[first : last + 1])
+
+    def _key(self, name: str) -> str:
+        if name not in self.keys:
+            try:
+                variable = self.source[name]
+            except InputError as error:
+                known = name in self.source.loaders
+                odd = any(not other.isidentifier() for other in self.source.loaders)
+                tip = " Put `backticks` round a name with spaces or signs." * (odd and not known)
+                raise InputError(f"{error}{tip}") from None
+            self.keys[name] = key_for(len(self.keys))
+            self.variables[self.keys[name]] = variable
+        return self.keys[name]
+
+
+@dataclass
+class _Operators(DefaultOperatorResolver):
+    """Wilkinson's operators, except where someone writing arithmetic would be misread."""
+
+    variables: dict[str, Variable] = field(default_factory=dict)
+
+    @property
+    def operators(self) -> list[Operator]:
+        guards = {"**": self._power, "/": self._ratio, "-": self._minus}
+        guards |= {"*": self._product, ":": self._product}
+        operators = [copy(operator) for operator in super().operators]
+        for operator in operators:
+            if operator.arity == 2 and operator.symbol in guards:
+                guard, usual = guards[operator.symbol], operator._to_terms
+                operator._to_terms = lambda a, b, guard=guard, usual=usual: guard(a, b, usual)
+        return operators
+
+    def _power(self, base: Terms, exponent: Terms, usual: Callable[..., Terms]) -> Terms:
+        power = str(next(iter(exponent))) if len(exponent) == 1 else ""
+        if not re.fullmatch(r"\d*\.?\d+", power):
+            raise InputError("A power must be a positive number. Write others as I(x**-1).")
+        if number := self._number(base):
+            return _python(f"({number}) ** {power}")
+        if not power.isdigit():
+            raise InputError("Put a power of a sum inside I(), as in I((a + b)**0.5).")
+        terms = base
+        for _ in range(min(int(power), len(base)) - 1):
+            terms = terms | _checked(
+                terms, base, lambda a, b: OrderedSet(s * t for s in a for t in b)
+            )
+        return terms
+
+    def _ratio(self, top: Terms, bottom: Terms, usual: Callable[..., Terms]) -> Terms:
+        if top and all(self._is_category(f) for term in top for f in term.factors):
+            return _checked(top, bottom, usual)
+        if (a := self._number(top)) and (b := self._number(bottom)):
+            return _python(f"({a}) / ({b})")
+        raise InputError("Put this ratio inside I(), as in I((a + b) / c).")
+
+    def _minus(self, terms: Terms, removed: Terms, usual: Callable[..., Terms]) -> Terms:
+        if absent := [str(term) for term in removed if term not in terms and str(term) != "1"]:
+            raise InputError(
+                f"'- {spell(absent[0], self.variables)}' would remove a term that is not there. "
+                "Write a difference as I(a - b)."
+            )
+        return usual(terms, removed)
+
+    def _product(self, a: Terms, b: Terms, usual: Callable[..., Terms]) -> Terms:
+        if (number := self._number(a)) and number == self._number(b):
+            name = spell(number, self.variables)
+            raise InputError(f"A formula reads {name} times {name} as {name}. Write {name}**2.")
+        return _checked(a, b, usual)
+
+    def _number(self, terms: Terms) -> str | None:
+        """The expression, if the terms are just one numeric factor."""
+        factors = [factor for term in terms for factor in term.factors]
+        return factors[0].expr if len(factors) == 1 and not self._is_category(factors[0]) else None
+
+    def _is_category(self, factor: Factor) -> bool:
+        variable = self.variables.get(factor.expr)
+        return factor.expr.startswith("C(") if variable is None else variable.levels is not None
+
+
+def _checked(a: Terms, b: Terms, combine: Callable[..., Terms]) -> Terms:
+    if len(a) * len(b) > 2 * MOST_COLUMNS:
+        raise InputError(f"The formula expands to more than {MOST_COLUMNS:,} terms. Use fewer.")
+    return combine(a, b)
+
+
+def _python(code: str) -> Terms:
+    return OrderedSet([Term([Factor(ast.unparse(ast.parse(code)), eval_method="python")])])
+
+
+def _expression(factor: Factor) -> ast.expr:
+    if factor.eval_method is Factor.EvalMethod.LITERAL:
+        raise InputError(f"Put arithmetic with {factor.expr} inside I(), as in I(2 * x).")
+    return ast.parse(factor.expr, mode="eval").body
+
+
+def _sum(keys: Iterable[str]) -> str:
+    terms = list(keys)
+    if not 0 < len(terms) <= MOST_COLUMNS:
+        raise InputError(
+            f"'.' or cols() stands for {len(terms)} columns: 1 to {MOST_COLUMNS:,} may."
+        )
+    return f"({' + '.join(terms)})"

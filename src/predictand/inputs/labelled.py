@@ -1,0 +1,97 @@
+"""Variables from xarray objects."""
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from predictand import cf
+from predictand.errors import InputError, listing, unknown
+from predictand.inputs.timeline import TIME_NAMES, Timeline
+from predictand.inputs.variables import Axis, Grid, Source, Variable, interpret
+
+
+def open_xarray(data: xr.DataArray | xr.Dataset, name: str, dim: Any) -> Source:
+    if isinstance(data, xr.Dataset):
+        data = cf.centre_time(data)
+        arrays = {key: data[key] for key in cf.data_variables(data)}
+    else:
+        arrays = {name if data.name is None else str(data.name): data}
+    axis_along = cache(partial(_axis, data))
+
+    def load(key: str) -> Variable:
+        array = arrays[key] if key in arrays else data[key]
+        along = _sample_dim(key, array, dim)
+        return _variable(key, array, axis_along(along))
+
+    names = [*arrays, *(data.variables if isinstance(data, xr.Dataset) else ())]
+    return Source({str(key): partial(load, key) for key in names}, list(arrays))
+
+
+def time_dim(data: xr.DataArray | xr.Dataset) -> Any:
+    """The dimension with dates, or failing that the one named for time; None if there is none."""
+    named = [dim for time in TIME_NAMES for dim in data.dims if str(dim).casefold() == time]
+    labelled = [dim for dim in dict.fromkeys([*named, *data.dims]) if dim in data.coords]
+    dated = [dim for dim in labelled if cf.holds_dates(data.coords.variables[dim])]
+    marked = [dim for dim in labelled if data.coords.variables[dim].attrs.get("axis") == "T"]
+    return next(iter([*dated, *named, *marked]), None)
+
+
+def _sample_dim(name: str, array: xr.DataArray, dim: Any) -> Any:
+    if not array.ndim:
+        raise InputError(f"{name!r} is a single number. It needs a dimension of samples.")
+    if dim is None:
+        return array.dims[0] if (along := time_dim(array)) is None else along
+    if dim in array.dims:
+        return dim
+    if isinstance(dim, int) and array.ndim == 1:
+        return array.dims[0]
+    if isinstance(dim, int) and -array.ndim <= dim < array.ndim:
+        return array.dims[dim]
+    raise InputError(f"{name!r}: {unknown('dimension', dim, array.dims)}")
+
+
+def _axis(data: xr.DataArray | xr.Dataset, dim: Any) -> Axis:
+    size, name = data.sizes[dim], str(dim)
+    axis = Axis(size, "xarray", dim, data.indexes.get(dim))
+    if not size:
+        return axis
+    coord = data.coords.variables.get(dim)
+    if coord is not None and cf.holds_dates(coord):
+        return replace(axis, timeline=Timeline.of_dates(coord.values, name))
+    if name.casefold() not in TIME_NAMES and dim != time_dim(data):
+        return axis
+    if coord is None:
+        return replace(axis, timeline=Timeline.counting(size))
+    if coord.dtype.kind in "fium":
+        timeline = Timeline.of_numbers(coord.values, name, coord.attrs.get("units"))
+        return replace(axis, timeline=timeline)
+    return replace(axis, timeline=interpret(name, coord.values, axis).as_timeline())
+
+
+def _variable(name: str, array: xr.DataArray, axis: Axis) -> Variable:
+    if len(set(array.dims)) < array.ndim:
+        raise InputError(f"{name!r} repeats a dimension: {listing(array.dims)}. Rename one.")
+    values = np.moveaxis(array.values, array.dims.index(axis.dim), 0)
+    # Attributes like these stay on a variable only when the file was opened without decoding.
+    fills = [array.attrs[key] for key in ("_FillValue", "missing_value") if key in array.attrs]
+    if {"scale_factor", "add_offset"} & set(array.attrs):
+        raise InputError(f"{name!r} is still packed. Open the file with predictand.read.")
+    if fills and values.dtype.kind in "fiu":
+        values = np.where(np.isin(values, np.hstack(fills).astype(values.dtype)), np.nan, values)
+    variable = interpret(name, values, axis)
+    dims = tuple(str(dim) for dim in array.dims if dim != axis.dim)
+    coords = {
+        str(key): coord
+        for key, coord in array.coords.variables.items()
+        if axis.dim not in coord.dims
+    }
+    units = variable.units or array.attrs.get("units")
+    return replace(
+        variable,
+        grid=Grid(values.shape[1:], dims, coords),
+        units=None if units is None else str(units),
+        valid=variable.valid if variable.dates else cf.valid_range(array),
+    )

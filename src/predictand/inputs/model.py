@@ -1,0 +1,59 @@
+"""What is to be fitted, whether it came as a formula or as `y` and `on=`."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from predictand.errors import InputError
+from predictand.inputs.variables import Variable
+
+MOST_COLUMNS = 5_000
+
+
+@dataclass(frozen=True)
+class Model:
+    """Expressions in which each name is a key of `variables`. They are never run as code."""
+
+    responses: list[ast.expr]
+    terms: list[tuple[ast.expr, ...]]  # each a product of factors
+    intercept: bool
+    variables: dict[str, Variable]
+
+    @classmethod
+    def of(cls, responses: list[Variable], predictors: list[Variable], intercept: bool) -> Self:
+        if not responses:
+            raise InputError("The response holds no variables.")
+        for kind, group in (("response", responses), ("predictor", predictors)):
+            repeated = [name for name, n in Counter(v.name for v in group).items() if n > 1]
+            if repeated:
+                raise InputError(f"More than one {kind} is called {repeated[0]!r}. Rename one.")
+        variables = {key_for(i): v for i, v in enumerate([*responses, *predictors])}
+        names: list[ast.expr] = [ast.Name(key) for key in variables]
+        terms: list[tuple[ast.expr, ...]] = [(name,) for name in names[len(responses) :]]
+        return cls(names[: len(responses)], terms, intercept, variables)
+
+    @property
+    def response_keys(self) -> list[str]:
+        return self._keys(self.responses)
+
+    @property
+    def predictor_keys(self) -> list[str]:
+        return self._keys([factor for term in self.terms for factor in term])
+
+    def _keys(self, expressions: list[ast.expr]) -> list[str]:
+        nodes = (n for e in expressions for n in ([e] if isinstance(e, ast.Name) else ast.walk(e)))
+        names = (node.id for node in nodes if isinstance(node, ast.Name))
+        return [key for key in dict.fromkeys(names) if key in self.variables]
+
+
+def key_for(number: int) -> str:
+    return f"_{number}_"
+
+
+def spell(text: str, variables: Mapping[str, Variable]) -> str:
+    """Put the variables' names back in place of their keys."""
+    text = text.replace(" ** ", "^")
+    return re.sub(r"\b_\d+_\b", lambda key: getattr(variables.get(key[0]), "name", key[0]), text)

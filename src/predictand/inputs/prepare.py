@@ -1,0 +1,205 @@
+"""From columns at the samples to the plain problem that the engine solves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from predictand.core.arrays import ALL, Array, Selection
+from predictand.core.error_models import ErrorModel
+from predictand.core.problem import Field, Problem
+from predictand.engine.tiles import finite_rows
+from predictand.errors import InputError, listing
+from predictand.inputs.columns import Column, derived, side_by_side
+from predictand.inputs.layout import Layout
+from predictand.inputs.request import GROUPS, WEIGHTS, Request
+from predictand.inputs.samples import Samples
+from predictand.inputs.seasons import Cycle, years_spanned
+from predictand.inputs.variables import Flavour
+
+
+@dataclass(frozen=True)
+class Prepared:
+    problem: Problem
+    errors: ErrorModel | None
+    layout: Layout
+    facts: dict[str, str]  # how the data was used, for the summary
+    notes: list[str]
+    positions: Array  # of the samples used, on the timeline
+
+
+def stack(columns: Sequence[Column], samples: Samples) -> Column:
+    """Several variables as one, along a new first dimension of cells."""
+    if len(columns) == 1:
+        return columns[0]
+    shape = (samples.size, *samples.model.grid.shape)
+    fields = [column.field for column in columns]
+    in_place = len({field.valid for field in fields}) == 1 and all(f.rows is None for f in fields)
+    arrays = [c.field.values if in_place else c.array().T for c in columns]
+    if len(shape) > 1:
+        arrays = [np.broadcast_to(a.T, shape[::-1]).T for a in arrays]
+    field = Field(side_by_side(arrays), precision=max(field.precision for field in fields))
+    units = columns[0].units if len({column.units for column in columns}) == 1 else None
+    name = listing((column.name for column in columns), 3).replace("'", "")
+    return Column(name, replace(field, valid=fields[0].valid) if in_place else field, units)
+
+
+def prepare(
+    request: Request,
+    samples: Samples,
+    response: Column,
+    responses: Sequence[str],
+    terms: Sequence[Column],
+    *,
+    centred: bool = True,
+    intercept: bool = False,
+) -> Prepared:
+    """`responses` names the variables stacked in `response`."""
+    shared = [column for column in terms if column.is_shared]
+    own = [column for column in terms if not column.is_shared]
+    x = side_by_side([c.field.values for c in shared]) if shared else np.empty((samples.size, 0))
+    weights, groups = _weights(samples), _groups(samples)
+    usable = _usable(x, shared) & ~samples.unmatched
+    if weights is not None and weights.values.ndim == 1:
+        usable &= weights.values > 0
+    if groups is not None:
+        usable &= ~np.isnan(groups)
+    if not usable.any():
+        raise InputError(
+            f"No rows are left to fit {response.name!r} on: each lacks a predictor, "
+            "or has no weight, or lies beyond a lag."
+        )
+    kept: Selection = ALL if usable.all() else np.flatnonzero(usable)
+    positions = samples.positions[kept]
+
+    facts = _period(samples, response, usable)
+    cycle = _cycle(samples, positions) if request.anomalies else Cycle("")
+    nuisances = [derived("the seasonal cycle", values) for values in cycle.columns]
+    removed = [cycle.description] * request.anomalies
+    if request.detrend:
+        nuisances.append(derived("time", samples.timeline.times[positions].astype(np.float64)))
+        removed.append("a linear trend")
+    if removed:
+        facts["Removed"] = " and ".join(removed)
+    errors, facts["Errors"] = request.error_model(
+        samples, usable, None if groups is None else groups[kept]
+    )
+
+    rows = (
+        samples.rows
+        if isinstance(kept, slice)
+        else np.arange(samples.axis.size)[samples.rows][kept]
+    )
+    layout = Layout(
+        _flavour(samples), samples.model.grid.copy(), tuple(responses), samples.axis, rows
+    )
+
+    def on_grid(field: Field) -> Field:
+        values, shape = field.values, layout.shape or (1,)
+        values = values.reshape(
+            len(values), *[1] * (len(shape) + 1 - values.ndim), *values.shape[1:]
+        )
+        field = replace(field, values=np.broadcast_to(values, (len(values), *shape)))
+        if isinstance(kept, slice):
+            return field
+        return replace(field, rows=kept if field.rows is None else field.rows[kept])
+
+    columns = [*nuisances, *shared, *own]
+    place = {id(column): i for i, column in enumerate(columns)}
+    has_own_weights = weights is not None and weights.values.ndim > 1
+    problem = Problem(
+        response=on_grid(response.field),
+        shared=np.column_stack([*(c.field.values for c in nuisances), x[kept]])
+        if nuisances
+        else x[kept],
+        terms=np.array([place[id(column)] for column in terms], int),
+        precision=np.array([column.field.precision for column in (*nuisances, *shared)]),
+        names=(*(column.name for column in columns), response.name),
+        own=tuple(on_grid(column.field) for column in own),
+        centred=centred or bool(removed),
+        intercept=intercept and not removed,
+        strata=cycle.strata,
+        weights=None if weights is None or has_own_weights else weights.values[kept].astype(float),
+        own_weights=on_grid(weights) if weights and has_own_weights else None,
+        tails=partial(_tails, len(nuisances), shared, kept)
+        if any(column.factors for column in shared)
+        else None,
+    )
+    notes = list(samples.notes)
+    if dropped := samples.size - len(positions):
+        notes.append(f"{dropped} samples were dropped for want of a predictor or a weight.")
+    return Prepared(problem, errors, layout, facts, notes, positions)
+
+
+def _tails(nuisances: int, shared: list[Column], kept: Selection) -> Array:
+    tails = np.column_stack([column.tail()[kept] for column in shared])
+    return np.pad(tails, [(0, 0), (nuisances, 0)])
+
+
+def _usable(x: Array, columns: list[Column]) -> Array:
+    usable = finite_rows(x)
+    if not usable.all() and (infinite := np.isinf(x[~usable]).any(axis=0)).any():
+        raise InputError(
+            f"{columns[infinite.argmax()].name!r} holds an infinity. Mark missing values as NaN."
+        )
+    if not usable.any() and (empty := np.isnan(x).all(axis=0)).any():
+        raise InputError(f"{columns[empty.argmax()].name!r} is missing in all the rows in use.")
+    return usable
+
+
+def _weights(samples: Samples) -> Field | None:
+    if WEIGHTS not in samples.variables:
+        return None
+    variable = samples.variables[WEIGHTS]
+    if variable.levels is not None:
+        raise InputError(variable.stray or f"The weights, {variable.name!r}, hold text.")
+    field = samples.take(WEIGHTS)
+    if np.fmin.reduce(field.values, None) < 0 or np.fmax.reduce(field.values, None) == np.inf:
+        raise InputError(
+            f"{variable.name!r} holds a negative or infinite weight. "
+            "Weights are inverse variances; give 0 to leave a sample out."
+        )
+    return field
+
+
+def _groups(samples: Samples) -> Array | None:
+    if GROUPS not in samples.variables:
+        return None
+    values = samples.take(GROUPS).values
+    if values.ndim > 1:
+        raise InputError("groups= must be one series, with a label for each sample.")
+    return values
+
+
+def _cycle(samples: Samples, positions: Array) -> Cycle:
+    timeline, name = samples.timeline, samples.response.name
+    if timeline.dates is None:
+        raise InputError(
+            f"A seasonal cycle needs dates, and {name!r} has none. Give it a time axis."
+        )
+    if timeline.unit != "year" and years_spanned(timeline, positions) <= 1:
+        raise InputError(
+            f"A seasonal cycle needs more than a year of samples, but those of {name!r} run from "
+            f"{timeline.label(positions[0])} to {timeline.label(positions[-1])}."
+        )
+    return Cycle.of(timeline, positions)
+
+
+def _period(samples: Samples, response: Column, usable: Array) -> dict[str, str]:
+    timeline = samples.timeline
+    if timeline.unit == "sample":
+        return {}
+    if response.is_shared and (known := usable & ~np.isnan(response.field.values)).any():
+        usable = known
+    first, last = (timeline.label(position) for position in samples.positions[usable][[0, -1]])
+    return {"Period": f"{first} to {last}, {samples.season or timeline.frequency}"}
+
+
+def _flavour(samples: Samples) -> Flavour:
+    """That of the variable with the cells, or else the one with the most labels."""
+    own = samples.model.axis.flavour
+    if samples.model.grid.shape or own != "numpy":
+        return own
+    return next(flavour for flavour in get_args(Flavour)[::-1] if flavour in samples.flavours)

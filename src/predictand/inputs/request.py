@@ -1,0 +1,100 @@
+"""The options that every call on samples takes, and the choice of error model."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.core.error_models import Ar1, Clustered, ErrorModel, Hac, Hc3, Steps
+from predictand.errors import InputError, unknown
+from predictand.inputs.model import Model
+from predictand.inputs.samples import Cast, Samples
+from predictand.inputs.seasons import SeasonSpec, is_pair
+from predictand.inputs.sources import Reader
+from predictand.inputs.timeline import Period
+from predictand.inputs.variables import Source, Variable
+
+ERRORS = ("auto", "independent", "ar1", "hc3", "hac", "cluster")
+WEIGHTS, GROUPS = "weights", "groups"
+
+
+@dataclass(frozen=True)
+class Request:
+    dim: Any = None
+    during: Period | None = None
+    season: SeasonSpec | None = None
+    anomalies: bool = False
+    detrend: bool = False
+    weights: Any = None
+    groups: Any = None
+    errors: str = "auto"
+    needs_time: bool = False
+
+    def __post_init__(self) -> None:
+        if self.errors not in ERRORS:
+            raise unknown("error model", self.errors, ERRORS)
+        if self.groups is not None and self.errors not in ("auto", "cluster"):
+            raise InputError(
+                f"groups= asks for clustered errors. Leave out errors={self.errors!r}."
+            )
+        if self.groups is None and self.errors == "cluster":
+            raise InputError("errors='cluster' needs groups=.")
+        if self.season is not None and (self.groups is not None or self.weights is not None):
+            raise InputError(
+                "season= cannot average weights= or groups=. Take the seasonal means first."
+            )
+
+    @property
+    def reader(self) -> Reader:
+        timed = self.during is not None or self.season is not None
+        return Reader(self.dim, self.needs_time or timed or self.anomalies or self.detrend)
+
+    def samples(self, model: Model, source: Source, time: Any = None) -> Samples:
+        """Line up a model's variables. Weights, groups and time may be names in `source`."""
+        predictors = model.predictor_keys
+        variables = {key: model.variables[key] for key in (*model.response_keys, *predictors)}
+        for key, given in ((WEIGHTS, self.weights), (GROUPS, self.groups)):
+            if given is not None:
+                variables[key] = self._find(given, key, source)
+        clock = None if time is None else self._find(time, "time", source)
+        if is_pair(self.season) and set(predictors) & set(model.response_keys):
+            raise InputError("With two seasons, pass the response again as on=, not in a formula.")
+        return Samples(Cast(variables, frozenset(predictors), clock), self.during, self.season)
+
+    def error_model(
+        self, samples: Samples, kept: Array, groups: Array | None
+    ) -> tuple[ErrorModel | None, str]:
+        """The model for the samples kept, None if they are independent, and its description."""
+        timeline, positions = samples.timeline, samples.positions[kept]
+        serial = samples.is_timed or self.needs_time
+        if groups is not None:
+            return Clustered(groups), f"clustered in {len(np.unique(groups))} groups"
+        if self.errors == "independent" or (self.errors == "auto" and not serial):
+            return None, "independent"
+        if self.errors == "hc3":
+            return Hc3(), "hc3 (unequal variances)"
+        keys = timeline.keys[positions]
+        if not np.diff(keys).all():
+            if self.errors == "auto":
+                return Clustered(keys), f"clustered by time ({len(np.unique(keys))} times)"
+            raise InputError(
+                f"errors={self.errors!r} needs one sample for each time, but times repeat. "
+                "Use errors='auto' to cluster by time, or groups=."
+            )
+        steps = Steps(timeline.steps(positions))
+        if self.errors == "hac":
+            return Hac(steps), f"hac (Newey-West, {Hac(steps).lags} lags)"
+        return Ar1(steps), "ar1 (effective sample size)"
+
+    def _find(self, given: Any, name: str, source: Source) -> Variable:
+        if isinstance(given, str):
+            return source[given]
+        variable = self.reader.one(given, name)
+        return replace(variable, name=name) if name != "time" else variable
+
+
+def whole_lag(lag: object) -> int:
+    if isinstance(lag, bool) or not isinstance(lag, int | np.integer) or abs(int(lag)) > 10**9:
+        raise InputError(f"A lag is a whole number of time steps, not {lag!r}.")
+    return int(lag)

@@ -1,0 +1,225 @@
+"""Lining variables up: one set of samples, in time order, on one grid."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from predictand.core.arrays import ALL, Array, Selection
+from predictand.core.problem import UNBOUNDED, Field
+from predictand.errors import InputError
+from predictand.inputs import grids
+from predictand.inputs.seasons import Averager, SeasonSpec, parse_seasons
+from predictand.inputs.timeline import Period, Timeline
+from predictand.inputs.variables import Axis, Variable, as_dates
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The variables of one call by key, with the response first."""
+
+    variables: Mapping[str, Variable]
+    predictors: frozenset[str]  # the keys that a pair of seasons treats as leading
+    time: Variable | None = None  # overrides the response's own time
+
+
+class Samples:
+    """The response's samples within the period that all variables share.
+
+    Other variables are looked up at those times, or a lag before them.
+    """
+
+    def __init__(self, cast: Cast, during: Period | None, season: SeasonSpec | None) -> None:
+        self.notes: list[str] = []
+        self.model = grids.widest(list(cast.variables.values()))
+        variables = {key: grids.onto(v, self.model) for key, v in cast.variables.items()}
+        self.flavours = {variable.axis.flavour for variable in variables.values()}
+        self.variables = self._on_time_axes(variables, cast)
+        self.season: str | None = None
+        if season is not None:
+            self._average(season, during, cast.predictors)
+        self.response = next(iter(self.variables.values()))
+        self.axis = self.response.axis
+        self.is_timed = self.axis.timeline is not None
+        self.timeline = self.axis.timeline or Timeline.counting(self.axis.size)
+        self.positions = self._choose(during if season is None else None)
+        self.size = len(self.positions)
+        self.unmatched = np.zeros(self.size, bool)  # samples for which some field has no row
+        self._rows = cache(self._find_rows)
+
+    @property
+    def rows(self) -> Selection:
+        """Where the samples are on the response's axis."""
+        return self._rows(self.axis, 0)
+
+    def take(self, key: str, lag: int = 0) -> Field:
+        """A variable at the samples. A series comes back as plain values, NaN where missing."""
+        variable = self.variables[key]
+        rows = self._rows(variable.axis, lag)
+        field = Field(variable.values, None, variable.valid, variable.precision)
+        if variable.values.ndim > 1:
+            if isinstance(rows, slice):
+                return replace(field, values=variable.values[rows])
+            self.unmatched |= rows < 0
+            return replace(field, rows=rows)
+        values = variable.values[rows]
+        if not isinstance(rows, slice):
+            values[rows < 0] = np.nan
+        if variable.valid != UNBOUNDED:
+            values = np.where(field.present(values), values, np.nan)
+        return Field(values, precision=variable.precision)
+
+    def _on_time_axes(self, variables: dict[str, Variable], cast: Cast) -> dict[str, Variable]:
+        """Variables without times of their own take those of the first that has some."""
+        response = next(iter(variables.values()))
+        if cast.time is not None:
+            time = self._adopt(cast.time, response)
+            axis = replace(response.axis, timeline=time.as_timeline())
+            return {k: replace(self._adopt(v, response), axis=axis) for k, v in variables.items()}
+        host = next((v for v in variables.values() if _has_times(v.axis)), response)
+        variables = {
+            key: variable if _has_times(variable.axis) else self._adopt(variable, host)
+            for key, variable in variables.items()
+        }
+        clock = next((v for k, v in variables.items() if k in cast.predictors and v.is_time), None)
+        counted = any(v.axis.timeline for v in cast.variables.values())
+        if _has_times(host.axis) or not (clock or counted):
+            return variables
+        timeline = clock.as_timeline() if clock else Timeline.counting(host.axis.size)
+        axis = replace(host.axis, timeline=timeline)
+        return {key: replace(variable, axis=axis) for key, variable in variables.items()}
+
+    def _adopt(self, variable: Variable, host: Variable) -> Variable:
+        """A variable on another's axis: by label if both have labels, and otherwise in order."""
+        own, axis = variable.axis, host.axis
+        if own is axis:
+            return variable
+        if own.flavour == axis.flavour == "xarray" and own.dim != axis.dim:
+            raise InputError(
+                f"{host.name!r} has its samples along {axis.dim!r}, and {variable.name!r} along "
+                f"{own.dim!r}. Name a dimension that they share with dim=, or rename one."
+            )
+        if _by_position(own, axis):
+            if own.size != axis.size:
+                raise InputError(
+                    f"{host.name!r} has {axis.size} samples and {variable.name!r} has {own.size}. "
+                    "Give them equal lengths, or labels to match them by."
+                )
+            return replace(variable, axis=axis)
+        if not own.labels.is_unique:
+            raise InputError(f"The labels of {variable.name!r} repeat, so they cannot be matched.")
+        rows = grids.match_labels(axis.labels, own.labels)
+        if (rows < 0).all():
+            raise InputError(
+                f"{host.name!r} and {variable.name!r} have no labels in common. "
+                "Give them the same index, or pass plain arrays to pair them in order."
+            )
+        note = f"Samples were matched by label: {(rows >= 0).sum()} of {len(rows)} have a partner."
+        self.notes += [note] * (note not in self.notes)
+        values = np.where(rows >= 0, variable.values[rows].T, np.nan).T
+        return replace(variable, values=values, axis=axis, dates=None)
+
+    def _average(self, spec: SeasonSpec, during: Period | None, predictors: frozenset[str]) -> None:
+        own, leading = parse_seasons(spec)
+        averagers: dict[tuple[Axis, bool], Averager] = {}
+        for key, variable in self.variables.items():
+            leads = key in predictors and leading != own
+            if (variable.axis, leads) not in averagers:
+                # The period is the predictand's; a leading season may lie before it.
+                how = (leading, None) if leads else (own, during)
+                averagers[variable.axis, leads] = Averager.of(variable, *how)
+            self.variables[key] = averagers[variable.axis, leads].average(variable)
+        self.season = f"{own} means" + (f", on the {leading} before" if leading != own else "")
+
+    def _choose(self, during: Period | None) -> Array:
+        """The positions, on the response's timeline, of the period to use."""
+        timeline, name = self.timeline, self.response.name
+        others = {v.axis: v for v in self.variables.values() if v.axis is not self.axis}
+        if during is None and not others:
+            return np.arange(len(timeline.keys))
+        inside = np.ones(len(timeline.keys), bool)
+        if during is not None:
+            if timeline.unit == "sample":
+                raise InputError(f"during= needs times, and {name!r} has none.")
+            inside = timeline.within(during)
+            if not inside.any():
+                raise InputError(f"during={during!r} holds none of {name!r} ({timeline.span}).")
+        asked = inside.sum()
+        for axis, other in others.items():
+            assert axis.timeline is not None
+            keys = axis.timeline.keys
+            _refuse_mismatch(name, timeline, other.name, axis.timeline)
+            shared = grids.locate(timeline.keys, keys) >= 0
+            inside &= shared | ((timeline.keys > keys[0]) & (timeline.keys < keys[-1]))
+            if not (inside & shared).any():
+                raise InputError(
+                    f"{name!r} ({timeline.span}) and {other.name!r} ({axis.timeline.span}) do not "
+                    f"overlap in time{' within during=' * (during is not None)}: no time is in both."
+                )
+        if outside := asked - inside.sum():
+            self.notes.append(f"{outside} samples of {name} lie outside the shared period.")
+        return np.flatnonzero(inside)
+
+    def _find_rows(self, axis: Axis, lag: int) -> Selection:
+        """An axis's row for each sample, −1 where it has none; a slice if they run in order."""
+        if not (self.is_timed or lag):
+            return ALL
+        own = axis.timeline or self.timeline
+        keys = self.timeline.keys[self.positions]
+        if not lag and (axis is self.axis or np.array_equal(own.keys, self.timeline.keys)):
+            rows = own.rows[self.positions]
+        else:
+            if lag and (self.timeline.repeats or not self.timeline.is_even):
+                raise InputError("A lag needs evenly spaced times without repeats. Resample first.")
+            # Lagged values come from the same period, so that every lag sees the same data.
+            wanted = keys - lag * self.timeline.stride
+            places = grids.locate(wanted, own.keys)
+            slack = self.timeline.stride / 4
+            found = (places >= 0) & (wanted > keys[0] - slack) & (wanted < keys[-1] + slack)
+            rows = np.where(found, own.rows[places], -1)
+        in_order = rows[0] >= 0 and (np.diff(rows) == 1).all()
+        return slice(rows[0], rows[-1] + 1) if in_order else rows
+
+
+def _has_times(axis: Axis) -> bool:
+    return axis.timeline is not None and axis.timeline.unit != "sample"
+
+
+def _by_position(a: Axis, b: Axis) -> bool:
+    if a.labels is None or b.labels is None or a.labels.equals(b.labels):
+        return True
+    # Row numbers say nothing against other row numbers, and nothing but dates matches dates.
+    numbered = _has_row_numbers(a), _has_row_numbers(b)
+    return all(numbered) or (any(numbered) and a.flavour != b.flavour) or _dated(a) != _dated(b)
+
+
+def _has_row_numbers(axis: Axis) -> bool:
+    return axis.labels.dtype.kind == "i" and np.array_equal(axis.labels, np.arange(axis.size))
+
+
+def _dated(axis: Axis) -> bool:
+    return as_dates(axis.labels[:1]) is not None
+
+
+def _refuse_mismatch(name: str, own: Timeline, other_name: str, other: Timeline) -> None:
+    pair = f"{name!r} and {other_name!r}"
+    even = own.is_even and other.is_even and min(len(own.keys), len(other.keys)) > 1
+    if own.unit != other.unit or (even and not np.isclose(own.stride, other.stride, 1e-3, 0)):
+        if (own.dates is None) != (other.dates is None):
+            raise InputError(f"One of {pair} has dates and the other plain numbers. Convert one.")
+        raise InputError(
+            f"{pair} have different frequencies: {own.frequency} and {other.frequency}. "
+            "Average the finer one to match, or use season=."
+        )
+    if own.dates and other.dates and own.unit in ("day", "microsecond"):
+        calendars = own.dates.calendar, other.dates.calendar
+        if len(set(calendars)) > 1:
+            raise InputError(
+                f"{pair} have different calendars, {' and '.join(calendars)}. "
+                "Convert one with xarray's convert_calendar."
+            )
+    if other.repeats and not np.array_equal(own.keys, other.keys):
+        raise InputError(
+            f"{other_name!r} has repeated times, so they cannot be matched to {name!r}."
+        )

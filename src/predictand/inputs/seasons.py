@@ -1,0 +1,165 @@
+"""Seasonal means, and the seasonal cycle that anomalies remove."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self, TypeGuard
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.core.problem import UNBOUNDED, Field
+from predictand.errors import InputError
+from predictand.inputs.dates import DAY, Dates
+from predictand.inputs.timeline import Period, Timeline
+from predictand.inputs.variables import Axis, Variable
+
+SeasonSpec = str | int | Sequence[int] | tuple[str, str]
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_INITIALS = "".join(month[0] for month in _MONTHS) * 2
+_HARMONICS = 4
+
+
+@dataclass(frozen=True)
+class Season:
+    """A run of months. It belongs to the year that it ends in, plus `ahead`."""
+
+    first: int  # January is 0
+    length: int
+    ahead: int = 0
+
+    @classmethod
+    def parse(cls, spec: object) -> Self:
+        if isinstance(spec, str):
+            text = spec.strip().casefold()
+            for number, month in enumerate(_MONTHS):
+                if text in (month, month[:3]):
+                    return cls(number, 1)
+            if text == "annual":
+                return cls(0, 12)
+            if 2 <= len(text) <= 12 and text in _INITIALS:
+                return cls(_INITIALS.index(text), len(text))
+        elif (months := np.atleast_1d(np.array(spec, object)).tolist()) and len(months) <= 12:
+            for first in range(12):
+                if months == [(first + i) % 12 + 1 for i in range(len(months))]:
+                    return cls(first, len(months))
+        raise InputError(
+            f"season={spec!r} is not a run of months. Give initials such as 'DJF', one month "
+            "such as 'Jan', numbers such as [12, 1, 2], or 'annual'."
+        )
+
+    def __str__(self) -> str:
+        if self.length == 1:
+            return _MONTHS[self.first].title()
+        return _INITIALS[self.first : self.first + self.length].upper()
+
+    @property
+    def start(self) -> int:
+        """Its first month, counted from January of the year that it ends in."""
+        return self.first - 12 * (self.first + self.length > 12)
+
+    def before(self, other: Self) -> Self:
+        """This season, labelled with the year of the next `other` to begin after it has."""
+        return replace(self, ahead=(self.start - other.start) // 12 + 1)
+
+
+def is_pair(spec: object) -> TypeGuard[Sequence[str]]:
+    return isinstance(spec, tuple | list) and len(spec) == 2 and isinstance(spec[0], str)
+
+
+def parse_seasons(spec: SeasonSpec) -> tuple[Season, Season]:
+    """The predictand's season and the predictors'."""
+    if is_pair(spec):
+        own, leading = map(Season.parse, spec)
+        return own, leading.before(own)
+    return (Season.parse(spec),) * 2
+
+
+@dataclass(frozen=True)
+class Averager:
+    """Turns variables on one axis into means over its complete seasons."""
+
+    axis: Axis
+    members: list[Array]  # the rows of each season
+
+    @classmethod
+    def of(cls, variable: Variable, season: Season, during: Period | None) -> Self:
+        import pandas as pd
+
+        timeline, name = variable.axis.timeline, variable.name
+        if timeline is None or timeline.dates is None:
+            raise InputError(f"season= needs dates, and {name!r} has none. Give it a time axis.")
+        if timeline.step_in_years > 1 / 12 or not timeline.is_even or timeline.repeats:
+            state = "has repeated times" if timeline.repeats else f"is {timeline.frequency}"
+            raise InputError(
+                f"season= needs evenly spaced samples, monthly or finer, but {name!r} {state}."
+            )
+        dates = timeline.dates
+        year, month = np.divmod(dates.months - season.start, 12)
+        inside = (month < season.length) & (True if during is None else timeline.within(during))
+        years, starts, counts = np.unique(year[inside], return_index=True, return_counts=True)
+        complete = counts >= _samples_in(season, years, timeline, dates)
+        if not complete.any():
+            raise InputError(f"{name!r} ({timeline.span}) has no complete {season} in the period.")
+        members = np.split(timeline.rows[inside], starts[1:])
+        years = years[complete] + season.ahead
+        seasonal = Timeline.of_numbers(years, "year")
+        axis = replace(variable.axis, size=len(years), labels=pd.Index(years, name="year"))
+        return cls(replace(axis, timeline=seasonal), [members[i] for i in np.flatnonzero(complete)])
+
+    def average(self, variable: Variable) -> Variable:
+        """A season with a missing value in it is missing."""
+        if variable.levels is not None:
+            raise InputError(f"season= cannot average {variable.name!r}, which is not a number.")
+        field = Field(variable.values, valid=variable.valid)
+        means = np.empty((len(self.members), *variable.values.shape[1:]))
+        for season, rows in enumerate(self.members):
+            values = field.read(rows)
+            whole = field.present(values).all(axis=0)
+            means[season] = np.where(whole, values.mean(axis=0, dtype=np.float64), np.nan)
+        return replace(variable, values=means, axis=self.axis, valid=UNBOUNDED, dates=None)
+
+
+def _samples_in(season: Season, years: Array, timeline: Timeline, dates: Dates) -> Array | int:
+    if timeline.unit == "month" or not len(years):
+        return season.length
+    first = 12 * years + season.start
+    duration = dates.start_of(first + season.length) - dates.start_of(first)
+    return duration // (timeline.stride * (DAY if timeline.unit == "day" else 1))
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """A seasonal cycle to be fitted: a mean for each stratum, or smooth columns."""
+
+    description: str
+    strata: Array | None = None
+    columns: tuple[Array, ...] = ()
+
+    @classmethod
+    def of(cls, timeline: Timeline, positions: Array) -> Self:
+        """For the samples at some positions of a dated timeline."""
+        assert timeline.dates is not None
+        dates, step = timeline.dates[positions], timeline.step_in_years
+        if timeline.unit == "year":
+            return cls("the mean")
+        if timeline.unit == "month":
+            return cls("the mean of each calendar month", np.unique_inverse(dates.months % 12)[1])
+        daily = timeline.unit == "day" and timeline.stride == 1
+        if timeline.is_even and (daily or (timeline.unit != "day" and DAY % timeline.stride == 0)):
+            day = dates.months % 12 * 31 + dates.within_month // DAY
+            hour = 0 if daily else timeline.keys[positions] % DAY
+            what = "calendar day" if daily else "calendar day and time"
+            return cls(f"the mean of each {what}", np.unique_inverse(day * DAY + hour)[1])
+        count = int(np.clip(1 / (4 * step), 1, _HARMONICS))
+        angles = 2 * np.pi * np.arange(1, count + 1)[:, None] * dates.year_fraction
+        return cls(f"{count} annual harmonics", columns=(*np.cos(angles), *np.sin(angles)))
+
+
+def years_spanned(timeline: Timeline, positions: Array) -> float:
+    """From the start of the first sample to the end of the last, give or take a leap day."""
+    times = timeline.times[positions]
+    return round(float(times[-1] - times[0]) + timeline.step_in_years, 2)

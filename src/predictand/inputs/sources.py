@@ -1,0 +1,119 @@
+"""Finding variables in whatever the user passes: arrays, frames, xarray, or several of those."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.errors import InputError
+from predictand.inputs.variables import Axis, Source, Variable, interpret
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Some of the variables in `data`. The rest can still be named as weights or as the time."""
+
+    data: Any
+    names: list[str] | None  # None for all
+
+
+@dataclass(frozen=True)
+class Reader:
+    dim: Any = None  # as the user gave it
+    needs_time: bool = False  # whether a column of plain years may stand in for dates
+
+    def open(self, data: Any, name: str, columns: bool = False) -> Source:
+        """`name` is for data that has none. `columns` splits a 2-D array into variables."""
+        if isinstance(data, Chosen):
+            source = self.open(data.data, name)
+            return replace(source, measured=data.names or source.measured)
+        if is_xarray(data):
+            from predictand.inputs.labelled import open_xarray
+
+            return open_xarray(data, name, self.dim)
+        if isinstance(data, Mapping):
+            return _join([self._renamed(values, str(key)) for key, values in data.items()])
+        if isinstance(data, list | tuple) and data and _are_parts(data, columns):
+            # Rows of separate tables must pair by year where they can, and not by position.
+            reader = replace(self, needs_time=self.needs_time or len(data) > 1)
+            return _join([reader.open(part, f"{name}{i}") for i, part in enumerate(data)])
+        if _is_frame(data):
+            from predictand.inputs.frames import open_frame
+
+            return open_frame(data, name, self.dim, self.needs_time)
+        return self._open_array(data, name, columns)
+
+    def one(self, data: Any, name: str) -> Variable:
+        variables = self.open(data, name).variables()
+        if len(variables) != 1:
+            raise InputError(f"{name!r} must be one variable, but holds {len(variables)}.")
+        return variables[0]
+
+    def _renamed(self, data: Any, name: str) -> Source:
+        return Source({name: lambda: replace(self.one(data, name), name=name)}, [name])
+
+    def _open_array(self, data: Any, name: str, columns: bool) -> Source:
+        values = _as_array(data, name)
+        dim = self.dim if isinstance(self.dim, int | np.integer) and values.ndim > 1 else 0
+        if not -values.ndim <= dim < values.ndim:
+            raise InputError(f"dim={dim} is not an axis of {name!r}, of shape {values.shape}.")
+        if values.ndim > 1 and not isinstance(self.dim, int | np.integer | None) and not columns:
+            raise InputError(f"dim={self.dim!r} is a name, but {name!r} has numbered axes.")
+        values = np.moveaxis(values, dim, 0) if dim else values
+        axis = Axis(len(values), dim=dim)
+        series = {name: values}
+        if columns and values.ndim == 2:
+            series = {f"{name}{j}": column for j, column in enumerate(values.T)}
+        return Source({k: partial(interpret, k, v, axis) for k, v in series.items()}, list(series))
+
+
+def is_xarray(data: Any) -> bool:
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(data, xarray.DataArray | xarray.Dataset)
+
+
+def _is_frame(data: Any) -> bool:
+    if isinstance(data, np.ndarray | list | tuple | int | float):
+        return False
+    from narwhals import dependencies as is_a
+
+    return is_a.is_into_dataframe(data) or is_a.is_into_series(data) or is_a.is_into_lazyframe(data)
+
+
+def _are_parts(data: Sequence[Any], columns: bool) -> bool:
+    """Whether a list holds several inputs, and not the rows of one."""
+    first = data[0]
+    if isinstance(first, np.ndarray):
+        # Arrays longer than their list are series: as rows they would be too wide to fit.
+        return columns and first.ndim > 0 and len(first) > len(data)
+    return is_xarray(first) or isinstance(first, Mapping) or _is_frame(first)
+
+
+def _as_array(data: Any, name: str) -> Array:
+    if np.ma.isMaskedArray(data):
+        kind = data.dtype.kind
+        data = data.astype(data.dtype if kind == "f" else float if kind in "iub" else object)
+        return data.filled(np.nan)
+    try:
+        values = np.asarray(data)
+    except ValueError:
+        raise InputError(f"The rows of {name!r} have unequal lengths.") from None
+    if values.ndim == 0:
+        raise InputError(f"{name!r} is a single {type(data).__name__}. Give an array of samples.")
+    return values
+
+
+def _join(sources: list[Source]) -> Source:
+    """Data outranks labels of the same name, and the first label outranks later ones."""
+    loaders: dict[str, Callable[[], Variable]] = {}
+    measured: list[str] = []
+    ambiguous = set()
+    for source in sources:
+        ambiguous |= source.ambiguous | (set(source.measured) & set(measured))
+        measured += source.measured
+        loaders = source.loaders | loaders | {n: source.loaders[n] for n in source.measured}
+    return Source(loaders, measured, ambiguous)

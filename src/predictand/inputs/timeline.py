@@ -1,0 +1,216 @@
+"""When samples were taken: their order, their frequency, and their time as a number."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.errors import InputError
+from predictand.inputs.dates import DAY, SECOND, Dates
+
+Unit = Literal["year", "month", "day", "microsecond", "number", "sample"]
+Period = tuple[object, object] | slice
+
+TIME_NAMES = ("time", "date", "year")
+# How many of the digits YYYYMMDDhhmmss tell two samples apart.
+_DIGITS = {"year": 4, "month": 6, "day": 8, "microsecond": 14}
+_DATE = re.compile(r"(\d{1,4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d)(?::(\d\d)(?::(\d\d).*)?)?)?)?)?")
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The rows that have a time, in time order."""
+
+    rows: Array
+    unit: Unit
+    keys: Array  # in that unit; equal for the same time, however it was stamped
+    times: Array  # decimal years if `in_years`, and otherwise the user's own numbers
+    in_years: bool = False
+    dates: Dates | None = None
+
+    @classmethod
+    def counting(cls, size: int) -> Self:
+        rows = np.arange(size)
+        return cls(rows, "sample", rows, rows)
+
+    @classmethod
+    def of_dates(cls, values: Array, name: str) -> Self:
+        """From datetime64 or cftime values."""
+        rows = _known_rows(values, name)
+        dates = Dates.of(values[rows])
+        order = np.argsort(dates.elapsed, kind="stable")
+        return cls._of_sorted(rows[order], dates[order])
+
+    @classmethod
+    def of_numbers(cls, values: Array, name: str, units: str | None = None) -> Self:
+        """From plain numbers, which are decimal years if they are called so or look it."""
+        if values.dtype.kind == "m":
+            years = values / np.timedelta64(31_556_952, "s")
+            return replace(cls.of_numbers(years, name, "elapsed years"), in_years=True)
+        if units and " since " in units:
+            raise InputError(f"{name!r} is in {units!r}. Open the file with predictand.read.")
+        if np.isinf(values).any():
+            raise InputError(f"{name!r} holds an infinity. Mark missing times as NaN.")
+        rows = _known_rows(values, name)
+        rows = rows[np.argsort(values[rows], kind="stable")]
+        times = values[rows].astype(np.float64)
+        named = {name.casefold(), units} & {"year", "years", "yr"}
+        looks_it = units is None and times[0] >= 800 and times[-1] <= 2500
+        twelfths = _twelfths(times)
+        if not (named or looks_it or twelfths is not None) or np.abs(times).max() > 2e5:
+            return cls(rows, "number", times, times)
+        # The middle of a month is safe from the rounding in a number such as 1958.083.
+        middles = times if twelfths is None else (twelfths + 0.5) / 12
+        return replace(cls._of_sorted(rows, Dates.of_decimal_years(middles)), times=times)
+
+    @classmethod
+    def _of_sorted(cls, rows: Array, dates: Dates) -> Self:
+        distinct = dates[np.append(True, np.diff(dates.elapsed) > 0)]
+        months, days = dates.months, dates.elapsed // DAY
+        if _is_monthly(distinct):
+            stride = np.gcd.reduce(np.diff(distinct.months))
+            if stride and stride % 12 == 0:
+                season = np.median(distinct.year_fraction)
+                return cls(rows, "year", months // 12, months // 12 + season, True, dates)
+            if stride == 3:
+                # A quarter is known by its middle month, whichever end it is stamped on.
+                day = np.median(distinct.within_month) // DAY
+                months = months + int(day == 0) - int(day >= 27)
+            return cls(rows, "month", months, (months + 0.5) / 12, True, dates)
+        times = months // 12 + dates.year_fraction
+        gaps = np.diff(distinct.elapsed)
+        if np.diff(distinct.elapsed // DAY).all() and gaps.min() >= 0.9 * DAY:
+            return cls(rows, "day", days, times, True, dates)
+        # Times decoded from floats miss the whole second by a little.
+        grain = SECOND if np.median(gaps) >= 60 * SECOND else 1
+        keys = (dates.elapsed + grain // 2) // grain * grain
+        return cls(rows, "microsecond", keys, times, True, dates)
+
+    @cached_property
+    def _gaps(self) -> Array:
+        gaps = np.diff(self.keys)
+        return gaps[gaps > 0] if gaps.any() else np.ones(1, int)
+
+    @cached_property
+    def stride(self) -> float:
+        """The calendar step, in the unit of the keys."""
+        gaps = self._gaps
+        if self.unit != "number":
+            return int(np.gcd.reduce(gaps))
+        return float(np.median(gaps[gaps < 1.5 * gaps.min()]))
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether the samples lie on a regular grid, and fill enough of it to show that."""
+        steps = self._gaps / self.stride
+        whole = np.round(steps)
+        return bool(np.abs(steps - whole).max() < 0.1 and np.mean(whole == 1) >= 0.2)
+
+    @property
+    def repeats(self) -> bool:
+        return not np.diff(self.keys).all()
+
+    @property
+    def spacing(self) -> float:
+        """The usual distance between neighbours, in the unit of the keys."""
+        return self.stride if self.is_even else float(np.median(self._gaps))
+
+    @property
+    def step_in_years(self) -> float:
+        assert self.dates is not None
+        days = self.dates.days_a_year
+        per_year = {"year": 1, "month": 12, "day": days, "microsecond": days * DAY}
+        return self.spacing / per_year[self.unit]
+
+    @property
+    def frequency(self) -> str:
+        if not self.is_even:
+            return "unevenly spaced"
+        if self.unit == "microsecond":
+            hourly = self.stride % (3600 * SECOND) == 0
+            count = self.stride / (3600 * SECOND if hourly else SECOND)
+            return f"every {count:g} {'h' if hourly else 's'}"
+        if self.unit in ("number", "sample"):
+            return f"in steps of {self.stride:g}"
+        once = {"year": "yearly", "month": "monthly", "day": "daily"}[self.unit]
+        return once if self.stride == 1 else f"every {self.stride} {self.unit}s"
+
+    def steps(self, positions: Array) -> Array:
+        """Some samples' places on an even grid. Uneven ones go to the nearest free place."""
+        gaps = np.round(np.diff(self.keys[positions]) / self.spacing)
+        return np.append(0, np.cumsum(np.clip(gaps, 1, 2**31), dtype=np.int64))
+
+    def label(self, position: int) -> str:
+        if self.dates is None:
+            return f"{self.times[position]:.10g}"
+        year, rest = divmod(int(self.dates[position : position + 1 or None].digits()[0]), 10**10)
+        text = "{:04d}-{}{}-{}{} {}{}:{}{}:{}{}".format(year, *f"{rest:010d}")
+        return text[: len(text) - {4: 15, 6: 12, 8: 9, 14: 0}[_DIGITS[self.unit]]]
+
+    @property
+    def span(self) -> str:
+        return f"{self.label(0)} to {self.label(-1)}"
+
+    def within(self, during: Period) -> Array:
+        """Which samples lie in a period. Both ends count in full, and either may be None."""
+        ends = (during.start, during.stop) if isinstance(during, slice) else during
+        if not isinstance(ends, tuple | list) or len(ends) != 2:
+            raise InputError(f'during={during!r} is not a period. Give two ends: ("1980", "2020").')
+        inside = np.ones(len(self.keys), bool)
+        for end, compare in zip(ends, (np.greater_equal, np.less_equal), strict=True):
+            if end is not None:
+                inside &= compare(*self._comparable(str(end).strip()))
+        return inside
+
+    def _comparable(self, end: str) -> tuple[Array, float]:
+        """The samples' times and one end of a period, at the coarser of their precisions."""
+        parts = _DATE.fullmatch(end)
+        if self.dates is not None and parts:
+            year, *rest = (int(part) for part in parts.groups() if part)
+            if all(0 < part <= most for part, most in zip(rest, (12, 31), strict=False)):
+                given = 4 + 2 * len(rest)
+                digits = min(given, _DIGITS[self.unit])
+                number = int(f"{year}" + "".join(f"{part:02d}" for part in rest))
+                return self.dates.digits() // 10 ** (14 - digits), number // 10 ** (given - digits)
+        try:
+            return self.times, float(end)
+        except ValueError:
+            form = "a number, as the times are" if self.dates is None else "like 1980 or 1980-06-01"
+            raise InputError(f"{end!r} in during= is not a time. Write it {form}.") from None
+
+    def in_row_order(self, size: int) -> Array:
+        """The time of each of `size` rows, NaN where it has none."""
+        times = np.full(size, np.nan)
+        times[self.rows] = self.times
+        return times
+
+
+def _known_rows(values: Array, name: str) -> Array:
+    rows = np.flatnonzero((values == values) & np.not_equal(values, None))
+    if not len(rows):
+        raise InputError(f"{name!r} holds no times: every value is missing.")
+    return rows
+
+
+def _is_monthly(distinct: Dates) -> bool:
+    """Whether there is at most one date a month, always at about the same point in it."""
+    if not np.diff(distinct.months).all():
+        return False
+    to_go = distinct.start_of(distinct.months + 1) - distinct.elapsed
+    return bool(min(np.ptp(distinct.within_month), np.ptp(to_go)) <= 4 * DAY)
+
+
+def _twelfths(times: Array) -> Array | None:
+    """The months, as 12·year + month − 1, if decimal years step by twelfths."""
+    steps = (times - times[0]) * 12
+    whole = np.round(steps)
+    gaps = np.diff(np.unique(whole))
+    if len(gaps) < 3 or np.abs(steps - whole).max() > 0.12 or np.median(gaps) != 1:
+        return None
+    if len(gaps) + 1 != len(np.unique(times)):
+        return None
+    # A month may be marked by its start or its middle.
+    return whole.astype(np.int64) + int(np.floor(times[0] * 12 + 0.15))

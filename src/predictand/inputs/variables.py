@@ -1,0 +1,170 @@
+"""One variable as the user gave it: its values, its samples' labels and its grid."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from predictand.core.arrays import EPS, Array
+from predictand.core.problem import UNBOUNDED
+from predictand.errors import InputError, unknown
+from predictand.inputs.timeline import TIME_NAMES, Timeline
+
+Flavour = Literal["numpy", "pandas", "xarray"]
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The samples of one or more variables."""
+
+    size: int
+    flavour: Flavour = "numpy"
+    dim: Any = 0  # its name in xarray, or its place in a NumPy array
+    labels: Any = None  # a pandas Index
+    timeline: Timeline | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The cells of a variable. Only xarray names their dimensions."""
+
+    shape: tuple[int, ...] = ()
+    dims: tuple[str, ...] | None = None
+    coords: dict[str, Any] = field(default_factory=dict)  # of xarray Variables
+
+    def copy(self) -> "Grid":
+        return replace(self, coords={name: coord.copy() for name, coord in self.coords.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    values: Array  # (samples, *grid); for a category, the number of each level or NaN
+    axis: Axis
+    grid: Grid = field(default_factory=Grid)
+    units: str | None = None
+    valid: tuple[float, float] = UNBOUNDED
+    precision: float = EPS
+    levels: tuple[Any, ...] | None = None
+    stray: str | None = None  # why text may be numbers spoilt by a word, and not a category
+    dates: Timeline | None = None  # if the values are dates, which `values` has as decimal years
+
+    @property
+    def is_time(self) -> bool:
+        named = self.name.casefold() in TIME_NAMES and self.levels is None
+        return self.values.ndim == 1 and (self.dates is not None or named)
+
+    def as_timeline(self) -> Timeline:
+        if self.levels is not None or self.values.ndim > 1:
+            raise InputError(
+                f"{self.name!r} cannot be the time: it must be one series of dates or numbers."
+            )
+        return self.dates or Timeline.of_numbers(self.values, self.name, self.units)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Named variables. Each is converted only if it is asked for."""
+
+    loaders: dict[str, Callable[[], Variable]]
+    measured: list[str]  # the names that are data, and not labels of it
+    ambiguous: set[str] = field(default_factory=set)
+
+    def __getitem__(self, name: str) -> Variable:
+        if name not in self.loaders:
+            raise unknown("variable", name, self.loaders)
+        if name in self.ambiguous:
+            raise InputError(f"More than one of the inputs has a variable {name!r}. Rename one.")
+        return self.loaders[name]()
+
+    def variables(self, without: Iterable[object] = ()) -> list[Variable]:
+        """All the data, but for any names among `without`."""
+        taken = {name for name in without if isinstance(name, str)}
+        return [self[name] for name in self.measured if name not in taken]
+
+
+def interpret(name: str, values: Array, axis: Axis) -> Variable:
+    """A variable from an array of numbers, dates or text, with samples first."""
+    if not len(values):
+        raise InputError(f"{name!r} has no rows.")
+    if not values.size:
+        raise InputError(f"{name!r} has no cells: its shape is {values.shape}.")
+    kind, grid = values.dtype.kind, Grid(values.shape[1:])
+    if kind in "fiub":
+        precision = max(float(np.finfo(values.dtype).eps), EPS) if kind == "f" else EPS
+        # A field is converted tile by tile. A series is small, and must not overflow.
+        keep = values.dtype in (np.float32, np.float64) or (values.ndim > 1 and kind != "b")
+        values = values if keep else values.astype(np.float64)
+        return Variable(name, values, axis, grid, precision=precision)
+    if kind == "m":
+        return Variable(name, values / np.timedelta64(1, "D"), axis, grid, units="day")
+    if kind == "M" and values.ndim == 1:
+        return _from_dates(name, values, axis)
+    if kind in "OUST":
+        return _from_objects(name, values.astype(object), axis)
+    raise InputError(f"{name!r} holds {values.dtype} values. Give real numbers.")
+
+
+def as_dates(values: Any) -> Array | None:
+    """A pandas column or index as datetime64 or cftime values, if it holds dates."""
+    import pandas as pd
+
+    index = pd.Index(values)
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    elif index.dtype.kind == "O" and len(known := index.dropna()):
+        if hasattr(known[0], "calendar"):
+            return np.asarray(index)
+        iso = isinstance(known[0], str) and known[0][:4].isdigit() and known[0][4:5] == "-"
+        if iso or known.inferred_type in ("date", "datetime"):
+            index = pd.to_datetime(index, format="ISO8601", errors="coerce", utc=True)
+            if index.notna().sum() < len(known):
+                return None
+    if not isinstance(index, pd.DatetimeIndex):
+        return None
+    if index.tz is not None:
+        # Days belong to the local calendar, but local hours repeat when the clocks go back.
+        local = index.tz_localize(None)
+        index = local if local.dropna().is_normalized else index.tz_convert(None)
+    return index.to_numpy()
+
+
+def _from_dates(name: str, values: Array, axis: Axis) -> Variable:
+    timeline = Timeline.of_dates(values, name)
+    return Variable(name, timeline.in_row_order(len(values)), axis, units="year", dates=timeline)
+
+
+def _from_objects(name: str, values: Array, axis: Axis) -> Variable:
+    import pandas as pd
+
+    if values.ndim == 1 and (dates := as_dates(values)) is not None:
+        return _from_dates(name, dates, axis)
+    try:
+        codes, distinct = pd.factorize(values.ravel())
+    except TypeError:
+        raise InputError(f"{name!r} holds lists or other containers. Give numbers.") from None
+    numbers = np.array([_number(value) for value in distinct])
+    words, is_text = np.isnan(numbers), np.array([isinstance(v, str | bytes) for v in distinct])
+    if not (words.any() or is_text.any()):
+        return interpret(name, np.append(numbers, np.nan)[codes].reshape(values.shape), axis)
+
+    example = int((words if words.any() else is_text).argmax())
+    row = np.flatnonzero(codes == example)[0] // (values.size // len(values))
+    found = f"{name!r} holds the text {distinct[example]!r} (row {row + 1})"
+    if values.ndim > 1:
+        raise InputError(f"{found}. Give numbers, with NaN for missing values.")
+    levels = sorted(distinct, key=str)
+    places = np.append(pd.Index(levels, dtype=object).get_indexer(distinct), np.nan)
+    variable = Variable(name, places[codes], axis, levels=tuple(levels))
+    if words.mean() > 0.5:
+        return variable
+    cure = "Correct it or mark it as missing" if words.any() else "Convert the column to numbers"
+    return replace(variable, stray=f"{found} among numbers. {cure}, or ask for C({name}).")
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return np.nan

@@ -1,0 +1,118 @@
+"""Maps, profiles and scatter plots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.errors import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS, _LINE, _NO_DATA = "#33658a", "#c1440e", "#c8c8c8"
+_MOST_POINTS = 20_000
+
+
+@dataclass(frozen=True)
+class Scale:
+    """One axis of a plot."""
+
+    label: str
+    values: Array | Sequence[Any]
+
+
+def draw_map(
+    ax: "Axes | None", x: Scale, y: Scale, colour: Scale, significant: Array, title: str
+) -> "Axes":
+    """Values (y, x) on a scale centred on zero, stippled where significant."""
+    values = np.asarray(colour.values)
+    columns, across = _in_order(x)
+    rows, up = _in_order(y)
+    values, significant = values[rows][:, columns], significant[rows][:, columns]
+    geographic = x.label.casefold().startswith("lon") and y.label.casefold().startswith("lat")
+    shape = np.clip(np.ptp(up) / max(np.ptp(across), 1e-9), 0.16, 0.9) if geographic else 0.55
+    ax = _axes(ax, 9, 2 + 8 * shape)
+
+    sizes = np.abs(values[np.isfinite(values)])
+    limit = (np.quantile(sizes, 0.995) or sizes.max()) if sizes.size else 0
+    limit = limit or 1
+    mesh = ax.pcolormesh(
+        across, up, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
+    )
+    ax.set_facecolor(_NO_DATA)
+    # On a fine grid, dots at every cell would hide the colours.
+    every_row, every_column = (
+        -(-size // most)
+        for size, most in zip(values.shape, (int(110 * shape) + 1, 110), strict=True)
+    )
+    i, j = np.nonzero(significant[::every_row, ::every_column])
+    ax.scatter(across[j * every_column], up[i * every_row], s=1.2, c="black", linewidths=0)
+    extend = "both" if sizes.size and sizes.max() > limit else "neither"
+    bar = ax.figure.colorbar(mesh, ax=ax, location="bottom", shrink=0.6, aspect=35, extend=extend)
+    bar.set_label(_literal(colour.label))
+    return _labelled(ax, x, y, title)
+
+
+def draw_profile(ax: "Axes | None", x: Scale, y: Scale, limits: Array, title: str) -> "Axes":
+    """Estimates along one dimension with their limits (2, x): a band, or bars for named cells."""
+    ax = _axes(ax, 7, 4.5)
+    ax.axhline(0, color="grey", linewidth=0.8)
+    along, values = np.asarray(x.values), np.asarray(y.values)
+    if along.dtype.kind in "fiu":
+        order = np.argsort(along)
+        ax.fill_between(along[order], *limits[:, order], color=_POINTS, alpha=0.2, linewidth=0)
+        ax.plot(
+            along[order], values[order], color=_POINTS, marker="o" if len(along) < 60 else "", ms=3
+        )
+    else:
+        names = [_literal(str(name)) for name in along]
+        ax.vlines(names, *limits, color=_POINTS)
+        ax.plot(names, values, "o", color=_POINTS)
+        ax.margins(x=0.2)
+    return _labelled(ax, x, y, title)
+
+
+def draw_scatter(ax: "Axes | None", x: Scale, y: Scale, fitted: Array, title: str) -> "Axes":
+    """Samples, and the fitted values as a line through them."""
+    ax = _axes(ax, 7, 4.5)
+    along, values = np.asarray(x.values), np.asarray(y.values)
+    shown = np.flatnonzero(np.isfinite(along + values))
+    shown = shown[:: len(shown) // _MOST_POINTS + 1]
+    shown = shown[np.argsort(along[shown])]
+    size = np.clip(3000 / (len(shown) + 1), 3, 25)
+    ax.scatter(along[shown], values[shown], s=size, color=_POINTS, alpha=0.7, linewidths=0)
+    ax.plot(along[shown], fitted[shown], color=_LINE)
+    return _labelled(ax, x, y, title)
+
+
+def _in_order(scale: Scale) -> tuple[Array, Array]:
+    """The order that makes a coordinate rise, and its values in that order."""
+    values = np.asarray(scale.values)
+    if values.dtype.kind not in "fiu":
+        values = np.arange(len(values))
+    values = values.astype(np.float64)
+    if scale.label.casefold().startswith("lon"):
+        values = np.unwrap(values, period=360)
+    order = np.argsort(values)
+    return order, values[order]
+
+
+def _axes(ax: "Axes | None", width: float, height: float) -> "Axes":
+    if ax is not None:
+        return ax
+    pyplot = require("matplotlib.pyplot", "plot")
+    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def _labelled(ax: "Axes", x: Scale, y: Scale, title: str) -> "Axes":
+    ax.set(xlabel=_literal(x.label), ylabel=_literal(y.label))
+    ax.set_title(_literal(title), loc="left", fontsize="medium")
+    return ax
+
+
+def _literal(text: str) -> str:
+    """Matplotlib reads text between dollar signs as mathematics."""
+    return text.replace("$", r"\$")

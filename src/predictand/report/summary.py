@@ -1,0 +1,76 @@
+"""A result's summary as plain text or HTML."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+
+_MOST_ROWS = 40
+_WIDTH = 96
+
+
+@dataclass(frozen=True)
+class Summary:
+    title: str
+    facts: Mapping[str, str]
+    table: Mapping[str, Sequence[str]]  # by column; the first `labels` of them name the rows
+    notes: Sequence[str]
+    labels: int = 1
+
+    def text(self) -> str:
+        margin = max(map(len, self.facts), default=0)
+        facts = [f"{name:<{margin}}  {fact}" for name, fact in self.facts.items()]
+        rows = self._rows()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        table = [
+            "  ".join(
+                cell.ljust(width) if i < self.labels else cell.rjust(width)
+                for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+            )
+            for row in rows
+        ]
+        notes = [line for note in self.notes for line in textwrap.wrap(note, _WIDTH)]
+        parts = ([self.title], facts, table, notes)
+        return "\n\n".join("\n".join(map(printable, part)) for part in parts if part)
+
+    def html(self) -> str:
+        def row(cells: Sequence[str], headers: int, left: int) -> str:
+            tags = ["th"] * headers + ["td"] * (len(cells) - headers)
+            sides = ["left"] * left + ["right"] * (len(cells) - left)
+            parts = zip(tags, sides, map(escape, cells), strict=True)
+            return (
+                "<tr>"
+                + "".join(f'<{t} style="text-align:{s}">{c}</{t}>' for t, s, c in parts)
+                + "</tr>"
+            )
+
+        header, *body = self._rows()
+        facts = "".join(row(fact, 1, 2) for fact in self.facts.items())
+        table = row(header, len(header), self.labels)
+        table += "".join(row(cells, self.labels, self.labels) for cells in body)
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        title = f"<p><strong>{escape(self.title)}</strong></p>"
+        return f"<div>{title}<table>{facts}</table><table>{table}</table>{notes}</div>"
+
+    def _rows(self) -> list[Sequence[str]]:
+        body = list(zip(*self.table.values(), strict=True))
+        rest = [(f"and {len(body) - _MOST_ROWS} more", *[""] * (len(self.table) - 1))]
+        return [list(self.table), *body[:_MOST_ROWS], *rest[: len(body) > _MOST_ROWS]]
+
+
+def number(value: float, digits: int = 5) -> str:
+    return "-" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
+
+
+def probability(value: float) -> str:
+    return "<1e-16" if value < 1e-16 else number(value, 2)
+
+
+def printable(text: str) -> str:
+    """Text with its control characters made visible, so that a name cannot drive a terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
