@@ -20,3 +20,11 @@ def data():
 @pytest.fixture
 def rng():
     return np.random.default_rng(20270102)
+
+
+@pytest.fixture(params=["numpy", "kernels"])
+def path(request, monkeypatch):
+    """Runs a test twice: as a small job, and through kernels and tiles like a large one."""
+    if request.param == "kernels":
+        monkeypatch.setattr("predictand.engine.fit.KERNEL_VALUES", 0)
+        monkeypatch.setattr("predictand.engine.tiles._WIDEST", 45)

@@ -76,8 +76,8 @@ def _paired(a: list[Variable], b: list[Variable]) -> tuple[list[Variable], list[
     by_name = {variable.name: variable for variable in a}
     if unpaired := by_name.keys() ^ {variable.name for variable in b}:
         raise InputError(
-            f"Two tables are correlated column by column, but only one has {listing(sorted(unpaired))}. "
-            "Give them the same columns, or pass one column."
+            "Two tables are correlated column by column, but only one has "
+            f"{listing(sorted(unpaired))}. Give them the same columns, or pass one column."
         )
     return [by_name[variable.name] for variable in b], b
 

@@ -26,6 +26,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 INTERCEPT = "Intercept"
+_ALIASED = (
+    "aliased, so their effects cannot be told apart. The coefficients are the shortest of many "
+    "solutions and have no tests. Leave out a term that the others make up."
+)
+_FLAT = "no variation is left to fit, so there is no coefficient."
 
 
 def regress(
@@ -207,15 +212,10 @@ class Regression(LeastSquares):
         estimates, notes = self._fitted.estimates, super()._notes()
         names = np.array(self.terms[len(self.terms) - len(estimates.coef) :])
         flat = estimates.aliased & np.isnan(estimates.coef)
-        problems = {
-            "cannot be told apart: only the shortest of many solutions is given, untested": estimates.aliased
-            & ~flat,
-            "had no variation to fit": flat,
-        }
-        for problem, found in problems.items():
+        for found, trouble in ((estimates.aliased & ~flat, _ALIASED), (flat, _FLAT)):
             if found.any():
-                cells = f" in {found.any(axis=0).sum():,} cells" * (self._layout.cells > 1)
-                notes.append(f"Terms that{cells} {problem}: {listing(names[found.any(axis=1)])}.")
+                cells = f" (in {found.any(axis=0).sum():,} cells)" * (self._layout.cells > 1)
+                notes.append(f"{listing(names[found.any(axis=1)])}{cells}: {trouble}")
         return notes
 
     def _scatter(self, ax: "Axes | None") -> "Axes":

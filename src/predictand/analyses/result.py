@@ -1,5 +1,6 @@
 """What every result has: attributes in the caller's own types, tables, a summary and a plot."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -95,7 +96,7 @@ class Result(ABC):
             if values.ndim > 1:
                 (labels,) = self._leading.values()
                 return {str(label): plain(row) for label, row in zip(labels, values, strict=True)}
-            cells = np.where(np.isfinite(values), values.astype(object), None).reshape(layout.shape)
+            cells = np.ma.masked_invalid(values).reshape(layout.shape)
             several = len(layout.responses) > 1
             return (
                 dict(zip(layout.responses, cells.tolist(), strict=True))
@@ -219,10 +220,8 @@ class Result(ABC):
     def _listing(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
         """The labels and the numbers of a table with a row for every test."""
         labels = {**self._leading, **self._layout.labels}
-        places = (
-            np.indices(tuple(map(len, labels.values()))).reshape(len(labels), -1) if labels else []
-        )
-        names = {d: [str(labels[d][i]) for i in at] for d, at in zip(labels, places, strict=True)}
+        rows = list(itertools.product(*labels.values()))
+        names = {dim: [str(row[i]) for row in rows] for i, dim in enumerate(labels)}
         arrays, (lower, upper) = self._arrays, self._limits(0.95)
         columns = {name: arrays[name] for name in (self._estimate, "stderr") if name in arrays}
         columns |= {"95% lower": lower, "upper": upper}

@@ -68,7 +68,7 @@ def rotate(problem: Problem) -> Rotation:
     total = w.sum()
     mean = w @ shared / total * problem.centred
     sizes = _norms(triangle)
-    refuse_extremes(problem.names, sizes[:, None] ** 2, triangle.any(axis=0)[:, None])
+    refuse_extremes(problem.names, sizes[:, None] ** 2, triangle[..., None])
     # The rounding that each column came with, and what factorising it adds.
     noise = np.hypot(problem.precision * np.hypot(sizes, mean * total**0.5), 16 * EPS * sizes)
 

@@ -35,8 +35,8 @@ class Solution:
 
 def solve(problem: Problem, basis: Basis, sums: Sums) -> Solution:
     squares = diagonal(sums.xx)
-    refuse_extremes(problem.names, squares, sums.x.any(axis=0))
-    refuse_extremes(problem.names[-1:], sums.yy[None], sums.y.any(axis=0))
+    refuse_extremes(problem.names, squares, sums.x)
+    refuse_extremes(problem.names[-1:], sums.yy[None], sums.y[:, None])
 
     # Fitting a mean to each stratum is the same as centring within it (Frisch-Waugh).
     per_weight = reciprocal(sums.weight) * problem.centred

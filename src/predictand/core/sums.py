@@ -37,12 +37,15 @@ class Sums:
         return replace(self, **{sum: getattr(self, sum) + getattr(other, sum) for sum in totals})
 
 
-def refuse_extremes(names: Sequence[str], squares: Array, varies: Array) -> None:
-    """Refuse a variable whose sums of squares (variables, c) overflow or underflow."""
-    extreme = (~(squares < 1e290) | (varies & (squares < 1e-290))).any(axis=1)
+def refuse_extremes(names: Sequence[str], squares: Array, sums: Array) -> None:
+    """Refuse a variable whose sums of squares (variables, c) overflow or underflow.
+
+    Its `sums` (any, variables, c) show whether squares of zero are those of zeros.
+    """
+    extreme = (~(squares < 1e290) | (sums.any(axis=0) & (squares < 1e-290))).any(axis=1)
     if extreme.any():
         raise InputError(
-            f"{names[extreme.argmax()]!r} holds an infinity, or values too large or small to "
+            f"{names[int(extreme.argmax())]!r} holds an infinity, or values too large or small to "
             "square. Mark missing values as NaN, and keep magnitudes between 1e-120 and 1e120."
         )
 

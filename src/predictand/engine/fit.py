@@ -23,7 +23,7 @@ from predictand.engine.tiles import BLOCK_VALUES, Tile, tiles
 # Up to this many cells are a table, solved in its own columns. More share a rotation.
 TABLE_CELLS = 8
 # Below this many values NumPy has finished before numba would have loaded.
-_KERNEL_VALUES = 2**21
+KERNEL_VALUES = 2**21
 _KERNEL_COLUMNS = 16
 # How far rounding errors may grow before the careful path takes over. A small table, for which
 # care is cheap, keeps 13 digits. Everything else keeps 10.
@@ -82,22 +82,21 @@ class _Job:
             self.problem, self.basis = rotation.problem, rotation.basis
 
         self.summarise = partial(self._summarise, origin=self.basis.origin)
-        large = not is_table and cells * problem.samples >= _KERNEL_VALUES
+        large = not is_table and cells * problem.samples >= KERNEL_VALUES
         if large and not problem.has_own_design and 0 < self.problem.columns <= _KERNEL_COLUMNS:
             from predictand.core.octets import Octets
 
             self.summarise = partial(Octets.of(self.problem, self.basis.origin).summarise)
 
     def fit_tile(self, tile: Tile) -> None:
-        problem = self.problem.with_fields(lambda field: field.tile(tile.index))
+        problem = self.problem.with_fields(lambda field: field.tile(tile.box))
         for cells, sums in self.summarise(problem):
             batch = problem.select(cells)
             solution = solve(batch, self.basis, sums)
             self._conclude(batch, self.basis, solution, cells + tile.cells.start)
             unsafe = cells[self._is_unsafe(solution)]
             if len(unsafe):
-                fields = {"response": problem.response, "own": problem.own}
-                original = replace(self.original, **fields, own_weights=problem.own_weights)
+                original = self.original.with_fields(lambda field: field.tile(tile.box))
                 self._fit_carefully(original.select(unsafe), unsafe + tile.cells.start)
 
     def _is_unsafe(self, solution: Solution) -> Array:

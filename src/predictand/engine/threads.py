@@ -2,9 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,6 +14,8 @@ if TYPE_CHECKING:
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
+
+_POOL_TAKEN = threading.Lock()
 
 
 def workers() -> int:
@@ -35,40 +36,18 @@ def run(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
         with np.errstate(all="ignore"):
             return work(job)
 
-    if len(jobs) < 2 or workers() == 1:
+    # One pool fills the machine. A caller that finds it taken works in its own thread.
+    if len(jobs) < 2 or workers() == 1 or not _POOL_TAKEN.acquire(blocking=False):
         return [quietly(job) for job in jobs]
-    with _SERIAL_BLAS.held(), ThreadPoolExecutor(workers()) as pool:
-        return list(pool.map(quietly, jobs))
-
-
-class _SerialBlas:
-    """Keeps BLAS to one thread while any pool runs. The setting belongs to the whole process."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.restore = ExitStack()
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self.lock:
-            if self.holders == 0:
-                self.restore.enter_context(_controller().limit(limits=1, user_api="blas"))
-            self.holders += 1
-        try:
-            yield
-        finally:
-            with self.lock:
-                self.holders -= 1
-                if self.holders == 0:
-                    self.restore.close()
+    try:
+        with _blas().limit(limits=1), ThreadPoolExecutor(workers()) as pool:
+            return list(pool.map(quietly, jobs))
+    finally:
+        _POOL_TAKEN.release()
 
 
 @cache
-def _controller() -> "ThreadpoolController":
+def _blas() -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
-
-
-_SERIAL_BLAS = _SerialBlas()
+    return ThreadpoolController().select(user_api="blas")

@@ -20,7 +20,7 @@ _TILE_VALUES = 2**23
 
 
 class Tile(NamedTuple):
-    index: tuple[int | slice, ...]  # into the grid
+    box: tuple[int | slice, ...]  # an index into the grid
     cells: slice  # the same cells, in the flattened grid
 
 

@@ -99,11 +99,12 @@ def _coded(columns: list[Column], reduced: bool) -> list[Column]:
 
 
 def _refuse_too_many(count: int, samples: int, factors: list[Column]) -> None:
-    if count <= 1 or count < min(samples, MOST_COLUMNS + 1):
+    largest = max(factors, key=lambda column: len(column.levels or ()), default=None)
+    levels = len(largest.levels or ()) if largest else 0
+    if count <= 1 or (max(count, levels) < samples and count <= MOST_COLUMNS):
         return
-    largest = max(factors, key=lambda column: len(column.levels or ()))
     cure = "Use fewer, or a method for many predictors such as pcr or ridge."
-    if largest.levels and len(largest.levels) > count / 2:
-        cure = f"{largest.name!r} is a category with {len(largest.levels):,} levels. Leave it out."
-    limit = f"only {samples} samples" if count >= samples else f"the limit is {MOST_COLUMNS:,}"
+    if largest and levels > count / 2:
+        cure = f"{largest.name!r} is a category with {levels:,} levels. Leave it out."
+    limit = f"the limit is {MOST_COLUMNS:,}" if count > MOST_COLUMNS else f"only {samples} samples"
     raise InputError(f"There are {count:,} predictors and {limit}. {cure}")

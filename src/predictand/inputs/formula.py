@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from formulaic import Formula, SimpleFormula, model_matrix
@@ -27,7 +27,8 @@ _WORD = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*')|`(?P<quoted>[^`]+)`|(?P<number>\d[\w.]*|\.\d\w*)"""
     r"|(?P<name>[^\W\d][\w.]*)(?P<applied>\s*(?:\(|=(?!=)))?|(?P<dot>\.)|(?P<power>\^)"
 )
-Terms = OrderedSet[Term]
+_TIP = "Arithmetic goes inside I(), as in I(2 * x) or I(x**-1)."
+Terms: TypeAlias = OrderedSet[Term]
 
 
 def parse(formula: str, source: Source, reserved: Iterable[object] = ()) -> Model:
@@ -61,7 +62,7 @@ def parse(formula: str, source: Source, reserved: Iterable[object] = ()) -> Mode
         raise InputError(f"The formula {formula!r} needs a response before the '~'.") from None
     except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = spell(str(error).partition("\n")[0], words.variables)
-        raise InputError(f"The formula {formula[:200]!r} cannot be read: {reason}") from None
+        raise InputError(f"The formula {formula[:200]!r} cannot be read: {reason} {_TIP}") from None
     if not responses or any(len(factors) > 1 for factors in responses):
         raise InputError("Join responses with '+', and put arithmetic inside I(), as in I(a * b).")
     intercept = any(str(term) == "1" for term in parsed.rhs)

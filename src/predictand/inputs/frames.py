@@ -21,7 +21,7 @@ def open_frame(data: Any, name: str, dim: Any, needs_time: bool) -> Source:
     columns, index = _columns(data, name)
     size = len(next(iter(columns.values())))
     bare = Axis(size, "pandas", labels=index)
-    labels: dict[str, Callable[[], Variable]] = {}
+    labels: dict[str, Callable[[Axis], Variable]] = {}
     if index is not None and index.nlevels == 1:
         label = "time" if index.name is None else str(index.name)
         dates = as_dates(index)

@@ -40,7 +40,7 @@ class Layout:
             labels[dim] = grid.coords[dim].values if dim in grid.coords else range(size)
         return labels
 
-    def wrap(self, values: Array, name: str, leading: Leading = {}, **attrs: Any) -> Any:
+    def wrap(self, values: Array, name: str, leading: Leading, **attrs: Any) -> Any:
         """Values (*leading, cells) in the user's own flavour, read-only."""
         if self.flavour == "xarray":
             return self.to_xarray(values, name, leading, **attrs)
@@ -76,7 +76,7 @@ class Layout:
             return pd.Series(full, axis.labels, name=name, copy=True)
         return pd.DataFrame(full, axis.labels, pd.Index(self.responses, name="response"), copy=True)
 
-    def to_xarray(self, values: Array, name: str, leading: Leading = {}, **attrs: Any) -> Any:
+    def to_xarray(self, values: Array, name: str, leading: Leading, **attrs: Any) -> Any:
         xr = require("xarray", "netcdf")
         coords: dict[str, Any] = {
             dim: list(labels) for dim, labels in leading.items() if len(labels)
@@ -88,7 +88,7 @@ class Layout:
         attrs = {key: value for key, value in attrs.items() if value is not None}
         return xr.DataArray(self._unflatten(values), coords, [*leading, *self.labels], name, attrs)
 
-    def to_frame(self, columns: Mapping[str, Array], leading: Leading = {}) -> Any:
+    def to_frame(self, columns: Mapping[str, Array], leading: Leading) -> Any:
         """A tidy table with a row for each cell and leading label. Columns broadcast to that."""
         import pandas as pd
 

@@ -10,6 +10,7 @@ import numpy as np
 from predictand.core.arrays import ALL, Array, Selection
 from predictand.core.error_models import ErrorModel
 from predictand.core.problem import Field, Problem
+from predictand.engine.fit import KERNEL_VALUES
 from predictand.engine.tiles import finite_rows
 from predictand.errors import InputError, listing
 from predictand.inputs.columns import Column, derived, side_by_side
@@ -79,13 +80,11 @@ def prepare(
     nuisances = [derived("the seasonal cycle", values) for values in cycle.columns]
     removed = [cycle.description] * request.anomalies
     if request.detrend:
-        nuisances.append(derived("time", samples.timeline.times[positions].astype(np.float64)))
+        keys = samples.timeline.keys[positions]
+        nuisances.append(derived("time", (keys - keys[0]).astype(np.float64)))
         removed.append("a linear trend")
     if removed:
         facts["Removed"] = " and ".join(removed)
-    errors, facts["Errors"] = request.error_model(
-        samples, usable, None if groups is None else groups[kept]
-    )
 
     rows = (
         samples.rows
@@ -94,6 +93,11 @@ def prepare(
     )
     layout = Layout(
         _flavour(samples), samples.model.grid.copy(), tuple(responses), samples.axis, rows
+    )
+
+    large = layout.cells * len(positions) >= KERNEL_VALUES
+    errors, facts["Errors"] = request.error_model(
+        samples, usable, None if groups is None else groups[kept], cycle.strata is not None, large
     )
 
     def on_grid(field: Field) -> Field:
@@ -179,6 +183,8 @@ def _cycle(samples: Samples, positions: Array) -> Cycle:
         raise InputError(
             f"A seasonal cycle needs dates, and {name!r} has none. Give it a time axis."
         )
+    if timeline.unit == "year" and timeline.repeats:
+        raise InputError(f"A seasonal cycle needs dates, but {name!r} has only repeated years.")
     if timeline.unit != "year" and years_spanned(timeline, positions) <= 1:
         raise InputError(
             f"A seasonal cycle needs more than a year of samples, but those of {name!r} run from "

@@ -15,7 +15,7 @@ from predictand.inputs.sources import Reader
 from predictand.inputs.timeline import Period
 from predictand.inputs.variables import Source, Variable
 
-ERRORS = ("auto", "independent", "ar1", "hc3", "hac", "cluster")
+ERRORS = ("auto", "independent", "serial", "ar1", "hc3", "hac", "cluster")
 WEIGHTS, GROUPS = "weights", "groups"
 
 
@@ -63,11 +63,16 @@ class Request:
         return Samples(Cast(variables, frozenset(predictors), clock), self.during, self.season)
 
     def error_model(
-        self, samples: Samples, kept: Array, groups: Array | None
+        self,
+        samples: Samples,
+        kept: Array,
+        groups: Array | None,
+        seasonal_means: bool,
+        compiled: bool,
     ) -> tuple[ErrorModel | None, str]:
         """The model for the samples kept, None if they are independent, and its description."""
         timeline, positions = samples.timeline, samples.positions[kept]
-        serial = samples.is_timed or self.needs_time
+        serial = samples.is_timed or samples.is_lagged or self.needs_time
         if groups is not None:
             return Clustered(groups), f"clustered in {len(np.unique(groups))} groups"
         if self.errors == "independent" or (self.errors == "auto" and not serial):
@@ -85,7 +90,12 @@ class Request:
         steps = Steps(timeline.steps(positions))
         if self.errors == "hac":
             return Hac(steps), f"hac (Newey-West, {Hac(steps).lags} lags)"
-        return Ar1(steps), "ar1 (effective sample size)"
+        if self.errors != "serial":
+            return Ar1(steps), "ar1 (effective sample size)"
+        from predictand.core.serial import Serial
+
+        period = 1 / timeline.step_in_years if seasonal_means else 1
+        return Serial(steps, period, compiled), "serial (fitted noise model)"
 
     def _find(self, given: Any, name: str, source: Source) -> Variable:
         if isinstance(given, str):

@@ -42,6 +42,7 @@ class Samples:
         self.response = next(iter(self.variables.values()))
         self.axis = self.response.axis
         self.is_timed = self.axis.timeline is not None
+        self.is_lagged = False
         self.timeline = self.axis.timeline or Timeline.counting(self.axis.size)
         self.positions = self._choose(during if season is None else None)
         self.size = len(self.positions)
@@ -57,6 +58,7 @@ class Samples:
         """A variable at the samples. A series comes back as plain values, NaN where missing."""
         variable = self.variables[key]
         rows = self._rows(variable.axis, lag)
+        self.is_lagged |= lag != 0
         field = Field(variable.values, None, variable.valid, variable.precision)
         if variable.values.ndim > 1:
             if isinstance(rows, slice):
@@ -155,7 +157,7 @@ class Samples:
             if not (inside & shared).any():
                 raise InputError(
                     f"{name!r} ({timeline.span}) and {other.name!r} ({axis.timeline.span}) do not "
-                    f"overlap in time{' within during=' * (during is not None)}: no time is in both."
+                    f"overlap in time{' within the period asked for' * (during is not None)}."
                 )
         if outside := asked - inside.sum():
             self.notes.append(f"{outside} samples of {name} lie outside the shared period.")

@@ -79,7 +79,10 @@ class Timeline:
                 # A quarter is known by its middle month, whichever end it is stamped on.
                 day = np.median(distinct.within_month) // DAY
                 months = months + int(day == 0) - int(day >= 27)
-            return cls(rows, "month", months, (months + 0.5) / 12, True, dates)
+            # Whatever its stamp, a month is timed at its first day plus half an average month.
+            firsts = replace(dates, months=months, elapsed=dates.start_of(months))
+            times = months // 12 + firsts.year_fraction + 1 / 24
+            return cls(rows, "month", months, times, True, dates)
         times = months // 12 + dates.year_fraction
         gaps = np.diff(distinct.elapsed)
         if np.diff(distinct.elapsed // DAY).all() and gaps.min() >= 0.9 * DAY:
@@ -189,7 +192,10 @@ class Timeline:
 
 
 def _known_rows(values: Array, name: str) -> Array:
-    rows = np.flatnonzero((values == values) & np.not_equal(values, None))
+    known = values == values
+    if values.dtype.kind == "O":
+        known &= [value is not None for value in values]
+    rows = np.flatnonzero(known)
     if not len(rows):
         raise InputError(f"{name!r} holds no times: every value is missing.")
     return rows

@@ -1,0 +1,216 @@
+"""The work that is timed. predictand always computes standard errors and p-values too."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+import xarray as xr
+import xskillscore as xs
+from scipy import stats
+from sklearn.linear_model import LinearRegression, Ridge
+
+import predictand as pt
+
+regress = partial(pt.regress, errors="independent")
+trend = partial(pt.trend, errors="independent")
+correlate = partial(pt.correlate, errors="independent")
+rng = np.random.default_rng(0)
+CASES = {}
+
+
+class Case(NamedTuple):
+    ours: Callable
+    peers: dict[str, tuple[Callable, float]]  # each with the ratio to reach
+    input_bytes: int = 0
+
+
+def case(name):
+    return partial(CASES.__setitem__, name)
+
+
+@lru_cache(maxsize=2)
+def field(shape=(1000, 180, 360), dtype="f4", gaps=0.01, copy=0):
+    """Monthly values near 288, with 30% land and scattered gaps."""
+    values = rng.standard_normal(shape, dtype) + 288
+    values[:, rng.random(shape[1:]) < 0.3] = np.nan
+    values[rng.random(shape, "f4") < gaps] = np.nan
+    time = pd.date_range("1940", periods=shape[0], freq="MS")
+    coords = {"time": time, "lat": np.arange(shape[1]), "lon": np.arange(shape[2])}
+    return xr.DataArray(values, coords, ("time", "lat", "lon"), name="sst")
+
+
+def index(like):
+    return xr.DataArray(rng.normal(size=like.sizes["time"]), {"time": like.time}, name="index")
+
+
+def table(rows, columns):
+    x = rng.normal(size=(rows, columns))
+    return x.sum(axis=1) + rng.normal(size=rows), x
+
+
+def lstsq_loop(y, x):
+    design = np.column_stack([np.ones(len(x)), x])
+    for series in y.reshape(len(y), -1).T:
+        present = ~np.isnan(series)
+        if present.any():
+            np.linalg.lstsq(design[present], series[present])
+
+
+def on_one_index(y, target):
+    x = index(y)
+    peers = {
+        "xskillscore `linslope`": (
+            lambda: xs.linslope(x, y, "time", skipna=True).compute(),
+            target,
+        ),
+        "`xr.corr`": (lambda: xr.corr(x, y, "time").compute(), target),
+    }
+    return Case(lambda: regress(y, on=x), peers, y.nbytes)
+
+
+@case("Field on one index")
+def _():
+    return on_one_index(field(), 15)
+
+
+@case("Field, `trend`")
+def _():
+    y = field()
+    return Case(
+        lambda: trend(y), {"xarray `polyfit`": (lambda: y.polyfit("time", 1), 15)}, y.nbytes
+    )
+
+
+@case("Field on 5 predictors")
+def _():
+    y, x = field(), rng.normal(size=(1000, 5))
+    peers = {"a loop of `lstsq`": (lambda: lstsq_loop(y.values, x), 15)}
+    return Case(lambda: regress(y, on=x), peers, y.nbytes)
+
+
+@case("Table, 1,000,000×50")
+def _():
+    y, x = table(10**6, 50)
+    peers = {
+        "scikit-learn `LinearRegression`": (lambda: LinearRegression().fit(x, y), 8),
+        'scikit-learn `Ridge(0, solver="cholesky")`': (
+            lambda: Ridge(0, solver="cholesky").fit(x, y),
+            2,
+        ),
+    }
+    return Case(lambda: regress(y, on=x), peers, x.nbytes)
+
+
+@case("Field with a field, `correlate`")
+def _():
+    a, b = field(), field(copy=1)
+    return Case(
+        lambda: correlate(a, b), {"`xr.corr`": (lambda: xr.corr(a, b, "time"), 2)}, 2 * a.nbytes
+    )
+
+
+@case("Field, anomalies on one index")
+def _():
+    y, x = field(), index(field())
+
+    def peer():
+        a, b = (v.groupby("time.month") - v.groupby("time.month").mean() for v in (x, y))
+        return xs.linslope(a, b, "time", skipna=True)
+
+    peers = {"`groupby` and `linslope`": (peer, 2)}
+    return Case(lambda: regress(y, on=x, anomalies=True), peers, y.nbytes)
+
+
+@case("Field in dask chunks of 100 steps")
+def _():
+    y, x = field().chunk(time=100), index(field())
+    peers = {"`xr.corr`": (lambda: xr.corr(x, y, "time").compute(), 2)}
+    return Case(lambda: regress(y, on=x), peers, y.nbytes)
+
+
+@case("Field, time last, 730×145×192 float64, 40% gaps")
+def _():
+    y = field((730, 145, 192), "f8", 0.4).transpose(..., "time")
+    return on_one_index(y.copy(data=np.ascontiguousarray(y)), 2)
+
+
+@case("Small field, 120×36×72")
+def _():
+    return on_one_index(field((120, 36, 72)), 2)._replace(input_bytes=0)
+
+
+@case("Formula with a category, 1,000,000×8 frame")
+def _():
+    y, x = table(10**6, 7)
+    frame = pd.DataFrame(x, columns=list("abcdefg")).assign(
+        y=y, site=rng.choice(list("pqrs"), len(y))
+    )
+    formula = "y ~ a + b + c + d + e + f * g + site"
+    peers = {"statsmodels `ols`": (lambda: smf.ols(formula, frame).fit().pvalues, 2)}
+    return Case(lambda: regress(formula, frame), peers)
+
+
+@case("Collinear table, 200,000×30")
+def _():
+    y, x = table(200_000, 30)
+    x = x[:, :1] + 1e-4 * x
+    peers = {"scikit-learn `LinearRegression`": (lambda: LinearRegression().fit(x, y), 2)}
+    return Case(lambda: regress(y, on=x), peers, x.nbytes)
+
+
+@case("Table, 300,000×20, `hc3`")
+def _():
+    y, x = table(300_000, 20)
+    peers = {
+        "statsmodels `OLS`": (lambda: sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC3").pvalues, 2)
+    }
+    return Case(lambda: pt.regress(y, on=x, errors="hc3"), peers, x.nbytes)
+
+
+@case("Small formula, 100×3 frame")
+def _():
+    y, x = table(100, 3)
+    frame = pd.DataFrame(x, columns=list("abc")).assign(y=y)
+    peers = {"statsmodels `ols`": (lambda: smf.ols("y ~ a + b + c", frame).fit().pvalues, 2)}
+    return Case(lambda: regress("y ~ a + b + c", frame).pvalue, peers)
+
+
+@case("Small array, 100×3")
+def _():
+    y, x = table(100, 3)
+    peers = {"statsmodels `OLS`": (lambda: sm.OLS(y, sm.add_constant(x)).fit().pvalues, 1)}
+    return Case(lambda: regress(y, on=x).pvalue, peers)
+
+
+@case("Two series of 1,000,000, `correlate`")
+def _():
+    a, b = rng.normal(size=(2, 10**6))
+    return Case(lambda: correlate(a, b), {"SciPy `pearsonr`": (lambda: stats.pearsonr(a, b), 2)})
+
+
+@case("Command line, small CSV")
+def _():
+    folder = tempfile.TemporaryDirectory()
+    pd.DataFrame(rng.normal(size=(100, 3)), columns=list("yab")).to_csv(
+        Path(folder.name, "t.csv"), index=False
+    )
+    script = (
+        "import pandas, statsmodels.formula.api as smf;"
+        "print(smf.ols('y ~ a + b', pandas.read_csv('t.csv')).fit().summary())"
+    )
+
+    def python(*arguments):
+        subprocess.run(
+            [sys.executable, *arguments], cwd=folder.name, capture_output=True, check=True
+        )
+
+    peers = {"pandas and statsmodels": (lambda: python("-c", script), 1.5)}
+    return Case(lambda: python("-m", "predictand", "regress", "y ~ a + b", "t.csv"), peers)

@@ -1,0 +1,59 @@
+"""Time predictand beside its peers, in one run, and print the ratios as a Markdown table.
+
+python benchmarks/speed.py [WORD ...]     only the cases whose name holds one of the words
+"""
+
+import sys
+import time
+import tracemalloc
+import warnings
+
+from cases import CASES
+
+SECONDS_A_CONTENDER = 2
+
+
+def best_time(call):
+    """The fastest warm run: at least two, and as many more as fit the time."""
+    call()
+    times = []
+    while len(times) < 2 or sum(times) < SECONDS_A_CONTENDER:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_memory(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def main(words):
+    warnings.simplefilter("ignore")  # The peers warn about every empty cell.
+    print("| Work | predictand | Peer | Its time | Ratio | Target | Extra memory |")
+    print("|---|--:|---|--:|--:|--:|--:|")
+    for name, build in CASES.items():
+        if words and not any(word in name for word in words):
+            continue
+        case = build()
+        ours = best_time(case.ours)
+        memory = f"{peak_memory(case.ours) / case.input_bytes:.2f}×" if case.input_bytes else ""
+        own = [name, duration(ours)]
+        for peer, (call, target) in case.peers.items():
+            theirs = best_time(call)
+            ratio = f"{theirs / ours:.1f}×{'' if theirs / ours >= target else ' (short)'}"
+            print("|", " | ".join([*own, peer, duration(theirs), ratio, f"{target}×", memory]), "|")
+            own, memory = ["", ""], ""
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

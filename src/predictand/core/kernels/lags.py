@@ -1,0 +1,151 @@
+"""Lag products of series and of their block sums, a cell at a time.
+
+A cell's series is laid out in a buffer that stays in cache, and the loops over it vectorise along
+time. `predictand.core.serial.products` defines the grid, and holds the NumPy twin.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from predictand.core.arrays import Array
+from predictand.core.kernels.jit import inline, kernel
+
+_LAGS = 32
+_MARGIN = 8  # zeros before a series, so that it can be read at a delay
+_ROUND = 16  # loops run to a multiple of this, over zeros, and need no scalar remainder
+_TAIL = 2 * _LAGS + _ROUND  # zeros after a series
+
+
+@inline
+def _add(sums: Any, a: Any, b: float) -> tuple[float, float, float, float]:
+    return sums[0] + a[0] * b, sums[1] + a[1] * b, sums[2] + a[2] * b, sums[3] + a[3] * b
+
+
+@njit(nogil=True, cache=True, fastmath={"contract", "reassoc"})
+def _accumulate(grid: Array, length: int, products: Array) -> None:
+    """Fill `products` (levels, lags) from the series in `grid`, and leave `grid` all zero.
+
+    Sums may be reordered here, which is what lets them vectorise.
+    """
+    u = grid[_MARGIN:]
+    back1, back2, back3 = grid[_MARGIN - 1 :], grid[_MARGIN - 2 :], grid[_MARGIN - 3 :]
+    for level in range(len(products)):
+        stop = np.uint64((length + 3 + _ROUND - 1) // _ROUND * _ROUND)
+        squares = 0.0
+        for t in range(stop):
+            squares += u[t] * u[t]
+        out = products[level]
+        out[0] = squares
+        # Four delays times four advances give sixteen lags for eight loads.
+        for first in range(1, _LAGS, 16):
+            on0, on4, on8, on12 = u[first:], u[first + 4 :], u[first + 8 :], u[first + 12 :]
+            s0 = s4 = s8 = s12 = (0.0, 0.0, 0.0, 0.0)
+            for t in range(stop):
+                delayed = u[t], back1[t], back2[t], back3[t]
+                s0, s4 = _add(s0, delayed, on0[t]), _add(s4, delayed, on4[t])
+                s8, s12 = _add(s8, delayed, on8[t]), _add(s12, delayed, on12[t])
+            for i, total in enumerate(s0 + s4 + s8 + s12):
+                out[first + i] = total
+        blocks = (length + 3) // 4
+        for t in range(np.uint64(blocks)):
+            at = np.uint64(4) * t
+            u[t] = (u[at] + u[at + np.uint64(1)]) + (u[at + np.uint64(2)] + u[at + np.uint64(3)])
+        u[blocks:length] = 0.0
+        length = blocks
+    u[:length] = 0.0
+
+
+@kernel
+def series_products(series: Array, slots: Array, levels: int) -> Array:
+    """The products (series, c, levels, lags) of series (series, n, c) at `slots` (n, k)."""
+    count, samples, cells = series.shape
+    length = slots.max() + 1
+    grid = np.zeros(_MARGIN + length + _TAIL)
+    products = np.empty((count, cells, levels, _LAGS + 1))
+    for j in range(count):
+        for c in range(cells):
+            own = slots[:, c if slots.shape[1] > 1 else 0]
+            for t in range(samples):
+                if own[t] >= 0:
+                    grid[_MARGIN + own[t]] = series[j, t, c]
+            _accumulate(grid, length, products[j, c])
+    return products
+
+
+@kernel
+def _place(y: Array, positions: Array, slots: Array, spare: int) -> int:
+    """Give each sample its slot in the buffer, or `spare` if it is NaN. Returns the length."""
+    first = 0
+    while first < len(y) - 1 and np.isnan(y[first]):
+        first += 1
+    stride = 0
+    for t in range(first + 1, len(y)):
+        if not np.isnan(y[t]):
+            stride = math.gcd(stride, positions[t] - positions[first])
+            if stride == 1:
+                break
+    at, latest = _MARGIN, positions[first]
+    for t in range(np.uint64(len(y))):
+        if np.isnan(y[t]):
+            slots[t] = spare
+        else:
+            advance = positions[t] - latest
+            at += min(advance // stride if stride > 1 else advance, _LAGS + 1)
+            slots[t], latest = at, positions[t]
+    return at - _MARGIN + 1
+
+
+@kernel
+def mixture_products(
+    values: Array,
+    rows: Array,
+    valid: tuple[float, float],
+    positions: Array,
+    x: Array,
+    strata: Array,
+    columns: Array,
+    origin: Array,
+    with_response: int,
+    coef: Array,
+    offsets: Array,
+    levels: int,
+) -> tuple[Array, Array]:
+    """The grid lengths (c,) and products (j, c, levels, lags) of some columns of a field.
+
+    Series j is `coef` (j, p, c) times `x` (p, n), plus the stratum's `offsets` (j, g, c). The
+    first `with_response` of them also add the field's values less `origin`.
+    """
+    samples, (lowest, highest) = np.uint64(len(rows)), valid
+    longest = min(positions[-1] - positions[0], (_LAGS + 1) * len(rows)) + 1
+    grid = np.zeros(_MARGIN + longest + _TAIL + 1)
+    y, series, slots = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), np.uint64)
+    lengths = np.empty(len(columns), np.int64)
+    products = np.empty((len(coef), len(columns), levels, _LAGS + 1))
+    for c in range(len(columns)):
+        column, zero = values[:, columns[c]], origin[c]
+        for t in range(samples):
+            y[t] = column[np.uint64(rows[t])]
+        for t in range(samples):
+            y[t] = y[t] - zero if (y[t] >= lowest) & (y[t] <= highest) else np.nan
+        lengths[c] = _place(y, positions, slots, len(grid) - 1)
+        for j in range(len(coef)):
+            means = offsets[j, :, c]
+            if len(means) == 1:
+                series[:] = means[0]
+            else:
+                for t in range(samples):
+                    series[t] = means[np.uint64(strata[t])]
+            if j < with_response:
+                for t in range(samples):
+                    series[t] += y[t]
+            for i in range(len(x)):
+                slope, predictor = coef[j, i, c], x[i]
+                for t in range(samples):
+                    series[t] += slope * predictor[t]
+            for t in range(samples):
+                grid[slots[t]] = series[t]
+            _accumulate(grid, lengths[c], products[j, c])
+    return lengths, products

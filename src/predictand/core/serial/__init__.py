@@ -1,0 +1,11 @@
+"""Standard errors and correlation tests under serially correlated noise.
+
+A series is reduced to lag products (`products`) and so to its power in a few dozen frequency
+bands (`bands`). A fixed bank of noise models (`bank`) predicts those powers (`spectra`, `gaps`).
+The models are weighed by restricted likelihood, and the mixture of their variances is matched to
+a Student t (`posterior`).
+"""
+
+from predictand.core.serial.model import Serial
+
+__all__ = ["Serial"]

@@ -1,0 +1,93 @@
+"""Frequency bands, and the lag products that measure the power in them.
+
+Lags 0 to 32 of a series resolve its two highest octaves. The same lags of its sums over 4 steps
+resolve the next two, and so on, until 32 blocks span the record. That is 132 numbers for 1,000
+steps, and they reach down to the record's lowest frequency.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from predictand.core.arrays import Array
+
+LAGS = 32
+BLOCK = 4  # each level sums this many values of the one before
+
+# Edges in sixteenths of a level's Nyquist frequency. A level keeps clear of the window's leakage
+# from zero, except the last, which holds every lag that there is and needs no window.
+_EDGES = (4, 5, 6, 7, 8, 10, 12, 14, 16)
+_LAST_EDGES = (0, 0.5, 1, 1.5, 2, 3, *_EDGES)
+
+
+def level_count(length: int) -> int:
+    """How many block sizes a record of this many steps needs."""
+    levels = 1
+    while length > (LAGS + 1) * BLOCK ** (levels - 1):
+        levels += 1
+    return levels
+
+
+def window(lags: Array) -> Array:
+    """Bohman's lag window. Its transform is never negative, and so neither is a band's power."""
+    x = lags / (LAGS + 1)
+    return (1 - x) * np.cos(np.pi * x) + np.sin(np.pi * x) / np.pi
+
+
+def both_sides(lags: Array) -> Array:
+    """How often a lag occurs in a sum over negative and positive lags."""
+    return np.where(lags == 0, 1.0, 2.0)
+
+
+def shares(powers: Array) -> Array:
+    """Powers (series, bands, c) as parts of their sum."""
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Band:
+    level: int
+    low: float  # as a share of the level's Nyquist frequency
+    high: float
+    windowed: bool
+
+    @property
+    def block(self) -> int:
+        return BLOCK**self.level
+
+    def ideal(self, lags: Array) -> Array:
+        """Weights on autocovariances that give the band's mean density. Lags count steps."""
+        x = lags / self.block
+        half_width, centre = (self.high - self.low) / 2, (self.high + self.low) / 2
+        weights = np.sinc(half_width * x) * np.cos(np.pi * centre * x)
+        return weights * (window(x) if self.windowed else 1) * (x < LAGS + 1)
+
+    def actual(self, lags: Array) -> Array:
+        """The same through block sums, which interpolate the weights and so alias a little."""
+        knots = self.block * np.arange(LAGS + 2)
+        return np.interp(lags, knots, self.ideal(knots))
+
+
+@dataclass(frozen=True)
+class Bands:
+    members: tuple[Band, ...]
+    edges: Array  # (bands, 2) as shares of the series' Nyquist frequency
+    widths: Array  # (bands,) which add up to 1
+    from_products: Array  # (bands, levels·lags) turns lag products into sums of squares by band
+
+
+@cache
+def bands(levels: int) -> Bands:
+    members = tuple(
+        Band(level, low / 16, high / 16, windowed=level < levels - 1)
+        for level in range(levels)
+        for low, high in pairwise(_EDGES if level < levels - 1 else _LAST_EDGES)
+    )
+    edges = np.array([(band.low / band.block, band.high / band.block) for band in members])
+    widths, lags = edges[:, 1] - edges[:, 0], np.arange(LAGS + 1)
+    matrix = np.zeros((len(members), levels, LAGS + 1))
+    for row, band, width in zip(matrix, members, widths, strict=True):
+        row[band.level] = width * both_sides(lags) * band.ideal(band.block * lags)
+    return Bands(members, edges, widths, matrix.reshape(len(members), -1))

@@ -1,0 +1,195 @@
+"""The noise models that a series is weighed against, and their prior probabilities.
+
+The prior was set by simulation, between opposed needs. A short record cannot rule out a slow
+component, so too little mass on slow models finds false trends. Too much costs power on white
+noise, and makes tests on long records conservative.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import poch
+
+from predictand.core.arrays import Array
+
+_SHORTEST = 32  # a shorter record is allowed the memories of one this long
+_TYPICAL = 120  # the length at which a family has its stated mass
+
+
+class Model(NamedTuple):
+    autocorrelation: Array
+    memory: float = 1  # its longest time scale, in steps
+    share: float = 1  # of the variance that has this time scale
+
+
+class Family(NamedTuple):
+    """Its mass goes as length^growth, and a member's odds as memory^tilt · share^boldness."""
+
+    members: Iterator[Model]
+    mass: float
+    growth: float = 0
+    tilt: float = 0
+    boldness: float = 0
+
+
+@dataclass(frozen=True)
+class Bank:
+    """The models for a record of `length` steps, evaluated at some lags."""
+
+    lags: Array
+    length: int
+
+    def families(self) -> list[Family]:
+        return [
+            Family(self.white(), 0.28, growth=0.4),
+            Family(self.red(), 0.28, tilt=-0.33),
+            Family(self.red_plus_white(), 0.25, tilt=-0.33, boldness=1),
+            Family(self.two_reds(), 0.015, tilt=-0.33, boldness=1),
+            Family(self.second_order(), 0.04, tilt=-0.33),
+            Family(self.smoothed_second_order(), 0.015, tilt=-0.33),
+            Family(self.cycles(), 0.15),
+            Family(self.running_means(), 0.04),
+            Family(self.alternating(), 0.03),
+            Family(self.differenced(), 0.01),
+            Family(self.long_memory(), 0.01),
+            Family(self.seasonal(), 0.01),
+            Family(self.walks(), 0.01),
+        ]
+
+    def evaluate(self) -> tuple[Array, Array]:
+        """Autocorrelations (models, lags), and prior probabilities (models,)."""
+        autocorrelations: list[Array] = []
+        masses = []
+        for family in self.families():
+            members = list(family.members)
+            odds = np.array([m.memory**family.tilt * m.share**family.boldness for m in members])
+            mass = family.mass * (self._span / _TYPICAL) ** family.growth
+            masses.append(mass * odds / odds.sum())
+            autocorrelations += [model.autocorrelation for model in members]
+        prior = np.concatenate(masses)
+        return np.array(autocorrelations), prior / prior.sum()
+
+    def white(self) -> Iterator[Model]:
+        yield Model(self._ar1(0))
+
+    def red(self) -> Iterator[Model]:
+        for root in self._roots:
+            yield Model(self._ar1(root), _memory(root))
+
+    def red_plus_white(self) -> Iterator[Model]:
+        """ARMA(1, 1) with a negative moving average."""
+        for root in self._slow_roots:
+            for ratio in 2 ** np.arange(0, 14, 1.25):
+                if ratio < 6 * _gain(root):
+                    yield self._sum(0, root, ratio)
+
+    def two_reds(self) -> Iterator[Model]:
+        for fast in (0.3, 0.5, 0.72, 0.89, 0.965, 0.988, 0.996):
+            for slow in self._slow_roots:
+                contrast = _gain(slow) / _gain(fast)
+                for ratio in (1, 3, 9, 27, 81):
+                    if contrast > 4 and ratio < 4 * contrast:
+                        yield self._sum(fast, slow, ratio)
+
+    def second_order(self) -> Iterator[Model]:
+        """AR(2) with real roots."""
+        for slow, fast in self._root_pairs(0.25, 0.5, 0.7, 0.85):
+            yield Model(_ar2(slow, fast, self.lags), _memory(slow))
+
+    def smoothed_second_order(self) -> Iterator[Model]:
+        """ARMA(2, 1). The moving average blends each lag with its neighbours."""
+        neighbours = np.abs(self.lags + np.array([[-1], [0], [1]]))
+        for slow, fast in self._root_pairs(0.25, 0.5, 0.7):
+            blended = np.array([0.4, 1, 0.4]) @ _ar2(slow, fast, neighbours)
+            yield Model(blended / blended[0], _memory(slow))
+
+    def cycles(self) -> Iterator[Model]:
+        """AR(2) with complex roots: a damped oscillation, whose share is what is not the wave."""
+        for frequency in 0.75 * np.pi * 2 ** -np.arange(0, 6, 0.5):
+            if frequency * self._span > 4:
+                angle = frequency * self.lags
+                cosine, sine = np.cos(angle), np.sin(angle)
+                for damping in (0.12, 0.35, 0.8):
+                    wave = cosine + np.tanh(frequency * damping) / np.tan(frequency) * sine
+                    yield Model(np.exp(-damping * angle) * wave, 1 / frequency, damping)
+
+    def running_means(self) -> Iterator[Model]:
+        for width in (1.5, *range(2, 14), 15, 18, 21, 24):
+            if width < self._span / 2:
+                yield Model(np.maximum(1 - self.lags / width, 0), width)
+
+    def alternating(self) -> Iterator[Model]:
+        """AR(1) with a negative root."""
+        for root in (-0.15, -0.3, -0.45, -0.6, -0.72, -0.82, -0.9):
+            yield Model(self._ar1(root))
+
+    def differenced(self) -> Iterator[Model]:
+        """MA(1) with a negative coefficient."""
+        for first in (-0.3, -0.45):
+            yield Model(self._ar1(0) + first * (self.lags == 1))
+
+    def long_memory(self) -> Iterator[Model]:
+        """Fractionally integrated noise: ρ(l) = Γ(l + d)·Γ(1 − d) / (Γ(l + 1 − d)·Γ(d))."""
+        for d in (0.15, 0.22, 0.3, 0.38, 0.46):
+            yield Model(poch(d, 1 - 2 * d) / poch(self.lags + d, 1 - 2 * d), share=2 * d)
+
+    def seasonal(self) -> Iterator[Model]:
+        """Memory from year to year or week to week: (1 − φB)(1 − ΦBˢ)·noise is white."""
+        for period in (4, 7, 12):
+            # Each echo of the AR(1) part is a copy of its autocorrelation, whole cycles away.
+            cycles = self.lags // period + np.arange(-4, 6)[:, None]
+            distances = np.abs(self.lags - period * cycles)
+            for root in (0.0, 0.4, 0.7):
+                for echo in (0.3, 0.55):
+                    echoes = (echo ** np.abs(cycles) * root**distances).sum(axis=0)
+                    yield Model(echoes / echoes[0], period)
+
+    def walks(self) -> Iterator[Model]:
+        """Random walks, to all appearances: bare, with red steps, or under white noise."""
+        root = np.exp(-1 / (4 * self._span))
+        for fast in (0, 0.25, 0.5):
+            yield Model(_ar2(root, fast, self.lags))
+        for white in (0.5, 2, 8):
+            cover = white * (1 - root**2)  # as a multiple of a step's variance
+            yield Model((self._ar1(root) + cover * self._ar1(0)) / (1 + cover), share=1 / (1 + white))
+
+    @property
+    def _span(self) -> int:
+        return max(self.length, _SHORTEST)
+
+    @cached_property
+    def _roots(self) -> Array:
+        """Of memories from half a step to the whole record, two to an octave."""
+        return np.exp(-1 / np.geomspace(0.5, self._span, int(2 * np.log2(self._span)) + 3))
+
+    @property
+    def _slow_roots(self) -> Array:
+        return self._roots[:1:-2]
+
+    def _root_pairs(self, *fast_roots: float) -> list[tuple[float, float]]:
+        return [(s, f) for s in self._slow_roots for f in fast_roots if f < s - 0.01]
+
+    def _ar1(self, root: float) -> Array:
+        return float(root) ** self.lags
+
+    def _sum(self, fast: float, slow: float, ratio: float) -> Model:
+        """Two AR(1) series, of which the slow has `ratio` times the density at zero frequency."""
+        share = 1 / (1 + _gain(slow) / _gain(fast) / ratio)
+        return Model((1 - share) * self._ar1(fast) + share * self._ar1(slow), _memory(slow), share)
+
+
+def _gain(root: float) -> float:
+    """An AR(1) series' density at zero frequency, over that of white noise."""
+    return (1 + root) / (1 - root)
+
+
+def _memory(root: float) -> float:
+    return float(-1 / np.log(root))
+
+
+def _ar2(a: float, b: float, lags: Array) -> Array:
+    """The autocorrelation of AR(2) with distinct real roots."""
+    return ((1 - b * b) * a ** (lags + 1) - (1 - a * a) * b ** (lags + 1)) / ((a - b) * (1 + a * b))

@@ -1,0 +1,94 @@
+"""What gaps do to the power in each band.
+
+With zeros at the gaps, E Σ e(t)·e(t + l) = pairs(l)·ρ(l). If a share p of the steps is present,
+p²·(length − l) of those pairs pass the spectrum unchanged. The excess scatters it.
+
+Most patterns have the excess of a Markov chain, (1 − p)·φˡ for each sample. They are rounded to a
+class of p and φ, whose cells share their expected powers. Others, such as a season that is
+always missing, are computed cell by cell.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.core.serial.bands import LAGS, window
+from predictand.core.serial.spectra import Spectra, spectra, standard_lengths
+
+_LAG = np.arange(LAGS + 1)[:, None]
+_ODDS_PER_OCTAVE, _RUNS_PER_OCTAVE = 3, 2
+_COMPLETE, _IRREGULAR = -1000, 1000  # in place of a class of odds
+_BATCH, _IRREGULAR_BATCH = 256, 16  # cells whose work arrays stay in cache
+
+
+class Expected(NamedTuple):
+    """The density that each model should show through some gaps, each (k, models, bands)."""
+
+    inverse: Array
+    log: Array
+
+
+def alike(pairs: Array, lengths: Array, dtype: type) -> Iterator[tuple[Array, Spectra, Expected]]:
+    """Batches of cells, with what the models predict for them. `pairs` is (lags, c)."""
+    present = pairs[0] / lengths
+    excess = (pairs - present**2 * np.maximum(lengths - _LAG, 0)) / pairs[0]
+    keys = np.array([standard_lengths(lengths), *_classify(excess, lengths)])
+    order = np.lexsort(keys)
+    for group in np.split(order, 1 + np.flatnonzero(np.diff(keys[:, order]).any(axis=0))):
+        length, odds, run = keys[:, group[0]].tolist()
+        bank = spectra(length)
+        if odds != _IRREGULAR:
+            for cells in _batches(group, _BATCH):
+                yield cells, bank, _of_class(length, odds, run, dtype)
+        elif (pairs[:, group] == pairs[:, group[:1]]).all() and np.ptp(lengths[group]) == 0:
+            expected = _through(bank, excess[:, group[:1]], dtype)
+            for cells in _batches(group, _BATCH):
+                yield cells, bank, expected
+        else:
+            for cells in _batches(group, _IRREGULAR_BATCH):
+                yield cells, bank, _through(bank, excess[:, cells], dtype)
+
+
+def _batches(cells: Array, size: int) -> Iterator[Array]:
+    return (cells[start : start + size] for start in range(0, len(cells), size))
+
+
+def _classify(excess: Array, lengths: Array) -> tuple[Array, Array]:
+    """Each cell's class: the odds of a gap and 1/(1 − φ), both in parts of an octave."""
+    odds, run = np.full(len(lengths), _COMPLETE), np.zeros(len(lengths), int)
+    gappy = excess[0] > 0
+    excess, missing = excess[:, gappy], excess[0, gappy]
+    persistence = np.clip(excess[1] / missing, 0, 1 - 1 / LAGS)
+    own_odds = np.round(_ODDS_PER_OCTAVE * np.log2(missing / (1 - missing)))
+    own_run = np.round(-_RUNS_PER_OCTAVE * np.log2(1 - persistence))
+
+    # A pattern drawn from the chain itself strays by about (1 − p)/√length at each lag.
+    weights = window(_LAG[:, 0])
+    misfit = np.sqrt(weights @ (excess - _chain_excess(own_odds, own_run)) ** 2)
+    fits = misfit < 0.02 + 1.5 * missing * np.sqrt(weights.sum() / lengths[gappy])
+    odds[gappy], run[gappy] = np.where(fits, own_odds, _IRREGULAR), own_run * fits
+    return odds, run
+
+
+def _chain_excess(odds: Array, run: Array) -> Array:
+    missing = 1 / (1 + 2 ** (-odds / _ODDS_PER_OCTAVE))
+    runs = np.arange(run.max(initial=0) + 1)
+    decay = (1 - 2 ** (-runs / _RUNS_PER_OCTAVE)) ** _LAG
+    return missing * decay[:, run.astype(int)]
+
+
+@lru_cache(maxsize=64)
+def _of_class(length: int, odds: int, run: int, dtype: type) -> Expected:
+    excess = _chain_excess(np.array([odds]), np.array([run])) * (odds != _COMPLETE)
+    return _through(spectra(length), excess, dtype)
+
+
+def _through(bank: Spectra, excess: Array, dtype: type) -> Expected:
+    scattered = bank.near @ (excess.T[:, :, None] * bank.near_weights)
+    passed = (1 - excess[0])[:, None, None] * bank.seen
+    # The excess is cut off at the last lag, which can take a band's sum below zero.
+    density = np.maximum(passed + scattered, passed / 4).astype(dtype)
+    return Expected(1 / density, np.log(density))

@@ -1,0 +1,121 @@
+"""The error model: band powers are gathered from each visit, and weighed a batch at a time."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from predictand.core.arrays import Array, reciprocal
+from predictand.core.error_models import Steps, Uncertainty
+from predictand.core.serial.bands import Bands, bands, level_count, shares
+from predictand.core.serial.gaps import alike
+from predictand.core.serial.posterior import Posterior
+from predictand.core.serial.products import visit_products
+from predictand.core.visit import Mixture, Visit
+
+
+class Summary(NamedTuple):
+    """What is kept of each cell. Bands past those that its length needs are zero."""
+
+    length: Array  # (c,) of its grid
+    pairs: Array  # (lags, c) of samples at each distance
+    noise: Array  # (1, bands, c) power, for a unit sum of squares
+    influence: Array  # (t, bands, c) shares of the power
+    spent: Array  # (bands, c) degrees of freedom taken by the predictors and the overall mean
+    parameters: Array  # (c,) how many of those there are
+    symmetric: Array  # (c,)
+
+
+@dataclass(frozen=True)
+class Serial:
+    """Stationary noise of unknown spectrum, averaged over a bank of models."""
+
+    steps: Steps
+    period: float  # steps in a year if seasonal means are fitted, and otherwise 1
+    compiled: bool  # whether the job is large enough to pay for the kernels
+
+    def gather(self, visit: Visit) -> tuple[Array, ...]:
+        influence, problem = visit.influence_mixture, visit.problem
+        terms = len(influence.coef)
+        # A lone predictor's influence is already an orthonormal basis.
+        lone = problem.columns == 1 == terms - problem.intercept
+        design = influence if lone else Mixture.join(influence, visit.basis_mixture)
+        products = visit_products(visit, design, self.steps.positions, self.compiled)
+
+        # The hat matrix's spectrum is the sum of those of an orthonormal basis.
+        pairs = products.presence[0, :, 0].T
+        hat = products.design[-1 if lone else terms :].sum(axis=0, keepdims=True)
+        if problem.centred:
+            hat += products.presence / pairs[0, :, None, None]
+        if visit.symmetric:
+            hat -= products.design[:1]  # neither series has been fitted to the other
+
+        levels, dtype = _levels(products.lengths), np.float32 if self.compiled else np.float64
+        noise = _band_powers(products.noise, levels) * reciprocal(products.noise[0, :, 0, 0])
+        summary = Summary(
+            length=products.lengths,
+            pairs=pairs.astype(np.int32),
+            noise=noise.astype(dtype),
+            influence=shares(_band_powers(products.design[:terms], levels)).astype(dtype),
+            spent=_band_powers(hat, levels)[0].astype(dtype),
+            parameters=hat[0, :, 0, 0],
+            symmetric=np.array([visit.symmetric]),
+        )
+        return tuple(_for_each_cell(part, *problem.grid) for part in summary)
+
+    def finish(self, gathered: tuple[Array, ...], n: Array, dof: Array) -> Uncertainty:
+        summary = Summary(*gathered)
+        symmetric = bool(summary.symmetric[0])
+        series = np.concatenate([summary.noise, summary.influence]) if symmetric else summary.noise
+        contrasts = n - dof - symmetric - summary.parameters
+        variance, t_dof = np.empty((2, len(summary.influence), len(contrasts)))
+        for cells, bank, expected in alike(summary.pairs, summary.length, series.dtype.type):
+            used = slice(len(bank.bands.widths))
+            power = series[:, used].take(cells, axis=-1)
+            spent = summary.spent[used, cells] + self._seasonal(bank.bands) * contrasts[cells]
+            held = bank.bands.widths[:, None] * summary.pairs[0, cells]
+            free = np.maximum(held - spent, held / 1000).astype(power.dtype)
+            posterior = Posterior.of(power, free, bank, expected)
+            if symmetric:
+                t_dof[:, cells] = posterior.correlation_dof(shares(power))
+            else:
+                influence = summary.influence[:, used].take(cells, axis=-1)
+                variance[:, cells], t_dof[:, cells] = posterior.coefficient_variance(influence)
+
+        if symmetric:
+            # This makes the engine's t equal to r·√t_dof / √(1 − r²).
+            inflation, n_eff = dof / t_dof, np.minimum(t_dof + n - dof, n)
+        else:
+            inflation, t_dof = dof * variance, np.minimum(t_dof, dof)
+            n_eff = n / np.maximum(inflation, 1)
+        # Samples that are all far apart show nothing of the noise, and count as independent.
+        seen = summary.pairs[1:].any(axis=0) & (inflation > 0)
+        return Uncertainty(
+            np.where(seen, inflation, 1), np.where(seen, t_dof, dof), np.where(seen, n_eff, n)
+        )
+
+    def _seasonal(self, layout: Bands) -> Array:
+        """(bands, 1) seasonal contrasts draw evenly on frequencies above half the annual one."""
+        above = np.diff(np.maximum(layout.edges, 1 / max(self.period, 2)))
+        return above / above.sum()
+
+
+def _for_each_cell(values: Array, cells: int) -> Array:
+    return values if values.shape[-1] == cells else values.repeat(cells, axis=-1)
+
+
+def _levels(lengths: Array) -> Array:
+    fewest, most = level_count(lengths.min()), level_count(lengths.max())
+    return np.array([most] if fewest == most else [level_count(n) for n in lengths.tolist()])
+
+
+def _band_powers(products: Array, levels: Array) -> Array:
+    """(series, bands, c) sums of squares. A cell that needs fewer levels has zeros at the end."""
+    count, cells, most, _ = products.shape
+    flat = products.reshape(count, cells, -1).mT
+    powers = np.zeros((count, len(bands(most).widths), cells))
+    for level in set(levels.tolist()):
+        matrix = bands(level).from_products
+        own = matrix @ flat[:, : matrix.shape[1]]
+        np.copyto(powers[:, : len(matrix)], own, where=levels == level)
+    return np.maximum(powers, 0, out=powers)

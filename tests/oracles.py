@@ -1,0 +1,53 @@
+"""Answers from elsewhere, one cell at a time."""
+
+import mpmath
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+import xarray as xr
+
+
+def ols(y, x, weights=None, intercept=True, groups=None, **errors):
+    """statsmodels on the complete rows."""
+    x = np.column_stack([np.ones(len(y))] * intercept + [np.asarray(x, float)])
+    y = np.asarray(y, float)
+    weights = np.ones(len(y)) if weights is None else np.asarray(weights, float)
+    rows = np.isfinite(y + x.sum(axis=1)) & (weights > 0)
+    if groups is not None:
+        errors = {"cov_type": "cluster", "cov_kwds": {"groups": groups[rows]}}
+    return sm.WLS(y[rows], x[rows], weights[rows]).fit(use_t=True, **errors)
+
+
+def exact(y, columns):
+    """Coefficients and standard errors from the normal equations at 120 digits."""
+    with mpmath.workdps(120):
+        x, y = mpmath.matrix(list(zip(*columns, strict=True))), mpmath.matrix(list(y))
+        inverse = (x.T * x) ** -1
+        coef = inverse * (x.T * y)
+        variance = mpmath.norm(y - x * coef) ** 2 / (x.rows - x.cols)
+        stderr = [mpmath.sqrt(variance * inverse[i, i]) for i in range(x.cols)]
+        return np.array(list(coef), float), np.array(stderr, float)
+
+
+def digits(value, truth):
+    return -np.log10(np.max(np.abs(np.asarray(value) / truth - 1)) + 1e-17)
+
+
+def dummies(labels):
+    return pd.get_dummies(np.asarray(labels)).to_numpy(float)
+
+
+def months(n, start="1980-01"):
+    return pd.date_range(start, periods=n, freq="MS")
+
+
+def labelled(values, time=None, name=None, **attrs):
+    """A series or a field on (time, lat, lon)."""
+    dims = ("time", "lat", "lon")[: values.ndim]
+    coords = {dim: np.arange(size) * 2.5 for dim, size in zip(dims, values.shape, strict=True)}
+    coords["time"] = months(len(values)) if time is None else time
+    return xr.DataArray(values, coords, dims, name, attrs)
+
+
+def with_gaps(values, rng, share=0.15):
+    return np.where(rng.random(values.shape) < share, np.nan, values).astype(values.dtype)

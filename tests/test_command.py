@@ -1,0 +1,137 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+from oracles import labelled, ols
+
+import predictand as pt
+from predictand.cli.app import main
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        assert main([str(argument) for argument in arguments]) == status
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def paper(rng, tmp_path):
+    table = pd.DataFrame(rng.normal(size=(20, 3)), columns=["strength", "water", "ph"])
+    table.to_csv(tmp_path / "paper.csv", index=False)
+    return table
+
+
+@pytest.fixture
+def ocean(rng, tmp_path):
+    index = rng.normal(size=60).round(2)
+    rows = [" ".join(map(str, [1980 + i, *year])) for i, year in enumerate(index.reshape(5, 12))]
+    (tmp_path / "index.data").write_text("\n".join(["1980 1984", *rows, "-99.99", "An index"]))
+    sst = labelled(rng.normal(size=(60, 4, 5)), name="sst", units="K")
+    sst.to_netcdf(tmp_path / "sst.nc")
+    return sst, labelled(index, name="index")
+
+
+def test_json(run, paper):
+    result = json.loads(run("regress", "strength ~ water + ph", "paper.csv", "--json").out)
+    assert list(result["coef"]) == result["terms"] == ["Intercept", "water", "ph"]
+    peer = ols(paper.strength, paper[["water", "ph"]])
+    assert_allclose(list(result["pvalue"].values()), peer.pvalues)
+    assert (result["n"], result["errors"]) == (20, "independent")
+
+
+def test_a_field_on_an_index(run, ocean, tmp_path):
+    options = "--season", "DJF,JJA", "--during", "1981", "1984", "-o", "a.nc", "--plot", "a.png"
+    run("regress", "sst ~ index", "sst.nc", "index.data", *options)
+    fit = pt.regress(ocean[0], on=ocean[1], season=("DJF", "JJA"), during=("1981", "1984"))
+    xr.testing.assert_allclose(xr.load_dataset("a.nc"), fit.to_dataset())
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("names", [(), ("index", "sst"), ("--var", "index", "--var", "sst")])
+def test_correlate(run, ocean, names):
+    result = json.loads(run("correlate", *names, "sst.nc", "index.data", "--json").out)
+    assert_allclose(result["r"], xr.corr(*ocean, "time"))
+
+
+def test_trend_of_a_column_against_another(run, paper):
+    result = json.loads(run("trend", "paper.csv", "--var", "ph", "--time", "water", "--json").out)
+    assert result["slope"] == pytest.approx(ols(paper.ph, paper.water).params[1])
+
+
+def test_enso_on_real_files(run, data, tmp_path):
+    files = data / "fields" / "era5_monthly_sst_5x5.nc", data / "series" / "nina34.data"
+    out = run("regress", "sst ~ nina34", *files, "--anomalies", "-o", "a.nc", "--plot", "a.png").out
+    assert "1950-01 to 2022-03" in out
+    slope = xr.load_dataset("a.nc").coef.sel(term="nina34", lat=0, lon=210)
+    assert float(slope) == pytest.approx(1.255736, abs=1e-6)
+
+
+def test_every_real_field_gives_a_trend(run, data):
+    for path in sorted((data / "fields").glob("*.nc")):
+        run("trend", path, "--no-seasonal", "-o", "trend.nc", "--plot", "trend.png")
+        slope, field = xr.load_dataset("trend.nc").slope, pt.read(path)
+        y = field[
+            next(name for name in field if field[name].ndim > 2 and "time" in field[name].dims)
+        ]
+        years = y.time if y.time.dtype.kind == "i" else y.time.dt.decimal_year
+        peer = xr.cov(y.astype(float), years, "time") / years.var(ddof=1)
+        ours = slope.sel(response=y.name) if "response" in slope.dims else slope
+        assert np.nanmax(abs(ours.values - peer.values)) < 0.01 * np.nanmax(abs(peer.values))
+        assert "Trend of" in run("trend", path).out
+
+
+def test_demo(run, tmp_path):
+    assert "SOI_Darwin" in run("demo").out
+    assert (tmp_path / "predictand-demo.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["regress", "strength ~ watr", "paper.csv"], "Did you mean 'water'?"),
+        (["regress", "strength ~ water", "absent.csv"], "absent.csv"),
+        (["regress", "strength ~ water", "paper.csv", "-o", "paper.csv"], "replace an input"),
+        (["regress", "strength ~ water", "paper.csv", "--plot", "a.xyz"], "picture"),
+        (["regress", "strength ~ water", "paper.csv", "--season", "DJF"], "--season needs dates"),
+        (["regress", "strength ~ water", "paper.csv", "--anomalis"], "--anomalies"),
+        (["regress"], "Missing argument"),
+        (["correlate", "paper.csv"], "Name two variables"),
+        (["trend", "paper.csv", "--var", "pH"], "Did you mean 'ph'?"),
+    ],
+)
+def test_bad_input_is_one_line(run, paper, arguments, message):
+    out, err = run(*arguments, status=2)
+    assert not out
+    assert message in err
+    assert err.count("\n") == 1
+
+
+def test_a_missing_extra_gives_the_install_command(run, paper, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    err = run("regress", "strength ~ ph", "paper.csv", "--plot", "a.png", status=2).err
+    assert 'pip install "predictand[plot]"' in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"numpy", "pandas"}),
+        (["regress", "strength ~ ph", "paper.csv"], {"numba", "xarray", "scipy.stats"}),
+    ],
+)
+def test_start_up_imports_only_what_it_needs(paper, tmp_path, arguments, unwanted):
+    code = f"import sys, predictand.cli.app as a; a.main({arguments}); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, check=True
+    )
+    assert not unwanted & set(done.stdout.decode().split())

@@ -1,0 +1,246 @@
+"""Alignment, periods, seasons, lags and calendars."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+from oracles import dummies, labelled, months, ols, with_gaps
+
+import predictand as pt
+
+approx = pytest.approx
+
+
+def series(rng, time, name=None):
+    return pd.Series(rng.normal(size=len(time)), time, name=name)
+
+
+def paired(a, b):
+    both = pd.concat([a, b], axis=1, sort=True).dropna()
+    return both.corr().iloc[0, 1], len(both)
+
+
+def test_series_align_by_time_whatever_their_order(rng):
+    a, b = series(rng, months(100)), series(rng, months(100, "1982-05"))
+    b = b.drop(b.index[[3, 9]])
+    result = pt.correlate(a.sample(frac=1, random_state=0), b[::-1])
+    assert (result.r, result.n) == approx(paired(a, b))
+    assert "1982-05 to 1988-04" in repr(result)
+    assert "28 samples" in repr(result)
+
+
+def test_shuffling_rows_does_not_change_serial_errors(rng):
+    y = series(rng, months(90)).cumsum()
+    shuffled = y.sample(frac=1, random_state=0)
+    assert pt.trend(shuffled).stderr == approx(pt.trend(y).stderr)
+    assert_allclose(pt.trend(shuffled).residuals, pt.trend(y).residuals[shuffled.index])
+
+
+@pytest.mark.parametrize("errors", ["auto", "ar1"])
+def test_absent_rows_are_gaps_just_as_nan_is(rng, errors):
+    y = series(rng, months(200)).rolling(4, min_periods=1).mean()
+    y.iloc[1:-1] = with_gaps(y.iloc[1:-1].to_numpy(), rng, 0.3)
+    assert pt.trend(y.dropna(), errors=errors).stderr == approx(pt.trend(y, errors=errors).stderr)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        xr.date_range("1980-01", periods=40, freq="MS", calendar="360_day"),
+        xr.date_range("1980-01", periods=40, freq="ME", calendar="noleap"),
+        np.round(1980 + (np.arange(40) + 0.5) / 12, 3),
+        np.round(1980 + np.arange(40) / 12, 2),
+        pd.period_range("1980-01", periods=40, freq="M"),
+        months(40).tz_localize("Australia/Sydney"),
+        months(40).strftime("%Y-%m-%d"),
+        months(40).date,
+    ],
+)
+def test_every_spelling_of_the_same_months(rng, time):
+    values = rng.normal(size=40)
+    theirs = pd.Series(values, pd.Index(time).rename("time"))
+    result = pt.correlate(pd.Series(values[5:], months(40)[5:]), theirs, anomalies=True)
+    assert (result.r, result.n) == (approx(1), 35)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (pd.date_range("2000", periods=9, freq="YS"), pd.date_range("2000", periods=9, freq="YE")),
+        (pd.date_range("2000", periods=9, freq="YS"), np.arange(2000, 2009)),
+        (pd.date_range("2000", periods=9, freq="QS"), pd.date_range("2000", periods=9, freq="QE")),
+        (pd.date_range("2000", periods=9), pd.date_range("2000-01-01 12:00", periods=9)),
+        (np.arange(9) / 10, (np.arange(9) / 10).astype("f4")),
+    ],
+)
+def test_other_frequencies_align_tolerantly(rng, one, other):
+    values = rng.normal(size=9)
+    result = pt.correlate(labelled(values, one), labelled(values[2:], other[2:]))
+    assert (float(result.r), result.n) == (approx(1), 7)
+
+
+def test_time_bounds_outrank_stamps(rng):
+    values, edges = rng.normal(size=24), months(25)
+    model = xr.Dataset(
+        {"y": ("time", values), "time_bnds": (("time", "nb"), np.c_[edges[:-1], edges[1:]])},
+        {"time": ("time", edges[1:], {"bounds": "time_bnds"})},
+    )
+    result = pt.correlate(model, pd.Series(values, edges[:-1]))
+    assert (float(result.r), result.n) == (approx(1), 24)
+
+
+def test_tables_without_an_index_align_by_their_date_column(rng):
+    a, b = series(rng, months(30)), series(rng, months(30, "1980-07"))
+    y, x = (pl.DataFrame({"when": s.index.date.tolist(), k: s}) for s, k in ((a, "y"), (b, "x")))
+    for fit in (pt.regress(y, on=x), pt.regress("y ~ x", [y, x])):
+        assert (fit.r2, fit.n, fit.terms) == (approx(paired(a, b)[0] ** 2), 24, ["Intercept", "x"])
+
+
+def test_tables_align_by_their_year_and_month_columns(rng):
+    values = rng.normal(size=40)
+    table = pd.DataFrame({"Year": months(40).year, "Month": months(40).month, "y": values})
+    assert pt.trend(table).slope == approx(pt.trend(pd.Series(values, months(40))).slope)
+    a = pd.DataFrame({"year": range(1950, 1980), "a": values[:30]})
+    b = pd.DataFrame({"year": range(1960, 1990), "b": values[10:]})
+    fit = pt.regress("a ~ b", [a, b])
+    assert (fit.r2, fit.n) == (approx(1), 20)
+
+
+def test_other_labels_align_too(rng):
+    a = series(rng, list("abcdefgh"))
+    result = pt.correlate(a, a[::-1].iloc[1:])
+    assert (result.r, result.n) == (approx(1), 7)
+    assert "matched by label" in repr(result)
+
+
+def test_a_row_without_a_date_is_dropped(rng):
+    y = series(rng, pd.DatetimeIndex([*months(10), pd.NaT]))
+    assert pt.trend(y).slope == approx(pt.trend(y[:10]).slope)
+    assert np.isnan(pt.trend(y).residuals.iloc[-1])
+
+
+@pytest.mark.parametrize(
+    ("during", "first", "last"),
+    [
+        (("1981", "1982"), "1981", "1982"),
+        ((1981, None), "1981", None),
+        (slice(None, "1981-06"), None, "1981-06"),
+        ((pd.Timestamp("1981-03-05"), np.datetime64("1982-02-10")), "1981-03-05", "1982-02-10"),
+    ],
+)
+def test_during_counts_both_ends_in_full(rng, during, first, last):
+    y = series(rng, pd.date_range("1980", "1984"))
+    fit = pt.trend(y, during=during)
+    assert (fit.n, fit.slope) == (len(y[first:last]), approx(pt.trend(y[first:last]).slope))
+
+
+@pytest.mark.parametrize("freq", ["MS", "D"])
+@pytest.mark.parametrize("season", ["DJF", "djf", [12, 1, 2]])
+def test_season_averages_complete_winters(rng, freq, season):
+    time = pd.date_range("1980-01-01", "1999-01-31", freq=freq)
+    a, b = series(rng, time), series(rng, time).drop(pd.Timestamp("1985-02-01"))
+    a["1990-12-01"] = np.nan
+
+    def winters(s):
+        winter = s[s.index.month.isin([12, 1, 2])]
+        means = winter.groupby((winter.index + pd.DateOffset(months=1)).year).mean()
+        return means.drop([1980, 1985, 1991, 1999])
+
+    result = pt.correlate(a, b, season=season)
+    assert (result.r, result.n) == approx(paired(winters(a), winters(b)))
+
+
+@pytest.mark.parametrize(
+    ("pair", "back"), [(("DJF", "JJA"), 6), (("JJA", "MAM"), 3), (("SON", "SON"), 12)]
+)
+def test_a_pair_of_seasons_takes_the_preceding_one(rng, pair, back):
+    x = series(rng, months(240))
+    fit = pt.regress(x.shift(back, freq="MS"), on=x, season=pair)
+    assert fit.r2 == approx(1)
+    assert fit.n >= 19
+
+
+@pytest.mark.parametrize("lag", [3, -2])
+def test_lags_count_calendar_steps_and_not_rows(rng, lag):
+    table = pd.DataFrame({"x": series(rng, months(60)), "y": series(rng, months(60))})
+    table = table.drop(table.index[[7, 8, 30]])
+    r, n = paired(table.x.shift(lag, freq="MS"), table.y)
+    field = labelled(np.tile(table.x.to_numpy()[:, None], 3), table.index)
+    fits = [
+        pt.regress("y ~ x", table, lag=lag),
+        pt.regress(f"y ~ lag(2 * x, {lag})", table),
+        pt.regress(table.y, on=field, lag=lag),
+    ]
+    for fit in fits:
+        assert_allclose(fit.r2, r**2)
+        assert np.all(fit.n == n)
+
+
+def test_a_lag_without_time_counts_rows(rng):
+    x = rng.normal(size=20)
+    fit = pt.regress(np.roll(x, 2), on=x, lag=2)
+    assert (fit.r2, fit.n, len(fit.residuals)) == (approx(1), 18, 20)
+
+
+@pytest.mark.parametrize(("freq", "key"), [("D", "%m%d"), ("12h", "%m%d%H"), ("QS", "%m")])
+def test_anomalies_at_other_frequencies(rng, freq, key):
+    time = pd.date_range("2001", "2005-06", freq=freq)
+    a, b = series(rng, time), series(rng, time)
+    anomalies = [s - s.groupby(time.strftime(key)).transform("mean") for s in (a, b)]
+    result = pt.correlate(a, b, anomalies=True, errors="independent")
+    assert result.r == approx(paired(*anomalies)[0])
+    assert result.dof == len(time) - time.strftime(key).nunique() - 1
+
+
+def test_a_trend_is_fitted_with_the_seasonal_cycle(rng):
+    time = pd.date_range("2001", periods=30, freq="MS")
+    y = series(rng, time) + 10 * np.sin(time.month)
+    peer = ols(y, np.column_stack([time.year, dummies(time.month)]), intercept=False)
+    fit = pt.trend(y, errors="independent")
+    assert (fit.slope, fit.stderr) == approx((peer.params[0], peer.bse[0]))
+    assert ["Removed" in repr(pt.trend(y[:n])) for n in (23, 24)] == [False, True]
+
+
+def test_uneven_samples_get_a_smooth_cycle(rng):
+    years = np.sort(rng.uniform(2000, 2004.6, 200))
+    y = 0.3 * years + 8 * np.cos(2 * np.pi * years) + np.sin(4 * np.pi * years)
+    assert pt.trend(y, time=years).slope == approx(0.3, rel=1e-6)
+    assert pt.trend(y, time=years, seasonal=False).slope != approx(0.3, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("time", "per", "slope", "units"),
+    [
+        (None, "year", 1, "per sample"),
+        (np.arange(10) * 5, "year", 0.2, "per unit of time"),
+        (np.arange(1990, 2000), "century", 100, "per century"),
+        (pd.date_range("2020-02-25", periods=10), "day", 1, "per day"),
+        (pd.date_range("2020-12-31 20:00", periods=10, freq="h"), "hour", 1, "per hour"),
+        (pd.date_range("2020", periods=10, freq="10ms"), "second", 100, "per second"),
+    ],
+)
+def test_units_of_a_trend(time, per, slope, units):
+    fit = pt.trend(np.arange(10), time=time, per=per)
+    assert (fit.slope, fit.units) == (approx(slope, rel=1e-12), units)
+
+
+def test_auto_errors_follow_the_samples(rng):
+    table = pd.DataFrame(rng.normal(size=(40, 2)), columns=["y", "x"])
+
+    def chosen(fit):
+        return fit.to_dict()["errors"].split()[0]
+
+    serial = chosen(pt.trend(table.y))
+    assert serial != "independent"
+    assert chosen(pt.regress("y ~ x", table.assign(year=range(1950, 1990)))) == "independent"
+    assert chosen(pt.regress("y ~ year", table.assign(year=range(1950, 1990)))) == serial
+    assert chosen(pt.regress("y ~ x", table.assign(day=months(40)))) == serial
+    assert chosen(pt.regress("y ~ x", table.set_index(months(40)))) == serial
+    assert chosen(pt.regress("y ~ x", table, lag=1)) == serial
+    assert chosen(pt.regress("y ~ lag(x, 1)", table)) == serial
+    assert chosen(pt.regress(xr.DataArray(table.y.values, dims="time"), on=table.x)) == serial
+    panel = pt.regress("y ~ x", table.assign(date=months(10).repeat(4)))
+    assert chosen(panel) == "clustered"
+    assert_allclose(panel.stderr, ols(table.y, table.x, groups=np.arange(40) // 4).bse)
