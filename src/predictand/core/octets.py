@@ -20,7 +20,7 @@ class Octets:
     samples: Array  # (octets, 8)
     strata: Array  # (octets,)
     weights: Array  # (octets, 8)
-    x: Array  # (p and padding, octets, 8)
+    x: Array  # (p, octets, 8)
     singles: Array  # 1, w and wx, to be summed by stratum
     pairs: Array  # w·xᵢ·xⱼ for i ≤ j
     origin: Array  # (p,)
@@ -40,7 +40,15 @@ class Octets:
         x = (problem.shared - origin).T[:, samples]
         i, j = np.triu_indices(len(x))
         singles, pairs = np.array([real, w, *(w * x)]), w * x[i] * x[j]
-        return cls(samples, owner[::8].copy(), w, _pad(x, 1), _pad(singles), _pad(pairs), origin)
+        return cls(
+            samples,
+            owner[::8].copy(),
+            w,
+            np.ascontiguousarray(x),
+            _pad(singles),
+            _pad(pairs),
+            origin,
+        )
 
     def summarise(self, tile: Problem) -> Iterator[tuple[Array, Sums]]:
         """The cells of each batch of a tile, and their sums."""
@@ -64,7 +72,7 @@ class Octets:
                 x=singles[:, 2 : 2 + p],
                 y=y.take(cells, axis=1),
                 xx=xx,
-                xy=xy[:p].take(cells, axis=1),
+                xy=xy.take(cells, axis=1),
                 yy=yy[cells],
                 x_origin=self.origin[:, None],
                 y_origin=origin[cells],
@@ -72,11 +80,9 @@ class Octets:
             yield cells, sums
 
 
-def _pad(series: Array, remainder: int = 0) -> Array:
-    """Add series of zeros, because the kernels take series four at a time."""
-    return np.pad(
-        np.ascontiguousarray(series), [(0, (remainder - len(series)) % 4), (0, 0), (0, 0)]
-    )
+def _pad(series: Array) -> Array:
+    """Add series of zeros, because the kernel takes them four at a time."""
+    return np.pad(np.ascontiguousarray(series), [(0, -len(series) % 4), (0, 0), (0, 0)])
 
 
 def _flatten(tile: Array) -> tuple[Array, int]:

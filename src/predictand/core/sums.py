@@ -90,11 +90,16 @@ def sum_blocks(
     x_sum, y_sum = np.zeros((g, p, k)), np.zeros((g, c))
     xx, xy, yy = np.zeros((p, p, k)), np.zeros((p, c)), np.zeros(c)
     unweighted = problem.weights is None and problem.own_weights is None
+    origin_block = np.empty((0, s))
     for stratum, samples in blocks:
         here = present[samples]
         complete = here.all()
         w = problem.weigh(here, samples)
-        x = problem.shared[samples] - shared_origin
+        x = problem.shared[samples]
+        if len(x) != len(origin_block):
+            # Laid out like the block, the subtraction is one long loop and not one for each row.
+            origin_block = np.full_like(x, shared_origin, np.float64)
+        x = x - origin_block
         *own, y = series = [
             field.read(samples) - origin
             for field, origin in zip((*problem.own, problem.response), origins, strict=True)

@@ -73,15 +73,17 @@ def _in_use(column: Column, used: Array) -> Column:
     """A category with only the levels that some usable sample has."""
     if column.levels is None:
         return column
-    seen, codes = np.unique_inverse(column.field.values[used])
+    codes = column.field.values[used].astype(np.intp)
+    is_seen = np.bincount(codes) > 0
+    seen = np.flatnonzero(is_seen)
     if len(seen) == 1:
         raise InputError(
-            f"{column.name!r} has the one level {column.levels[int(seen[0])]!r} in the rows used, "
+            f"{column.name!r} has the one level {column.levels[seen[0]]!r} in the rows used, "
             "so there is nothing to compare. Leave it out."
         )
     values = np.full(len(used), np.nan)
-    values[used] = codes
-    return replace(derived(column.name, values), levels=tuple(column.levels[int(i)] for i in seen))
+    values[used] = (np.cumsum(is_seen) - 1)[codes]
+    return replace(derived(column.name, values), levels=tuple(column.levels[i] for i in seen))
 
 
 def _coded(columns: list[Column], reduced: bool) -> list[Column]:

@@ -121,5 +121,5 @@ def _variable(name: str, series: nw.Series[Any], axis: Axis) -> Variable:
             name, (series if dtype.is_float() else series.cast(nw.Float64)).to_numpy(), axis
         )
     column = series.to_pandas()
-    dates = as_dates(column)
+    dates = None if dtype == nw.String else as_dates(column)
     return interpret(name, column.to_numpy() if dates is None else dates, axis)

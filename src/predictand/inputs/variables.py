@@ -102,7 +102,7 @@ def interpret(name: str, values: Array, axis: Axis) -> Variable:
     if kind == "M" and values.ndim == 1:
         return _from_dates(name, values, axis)
     if kind in "OUST":
-        return _from_objects(name, values.astype(object), axis)
+        return _from_objects(name, values.astype(object, copy=False), axis)
     raise InputError(f"{name!r} holds {values.dtype} values. Give real numbers.")
 
 
@@ -138,12 +138,13 @@ def _from_dates(name: str, values: Array, axis: Axis) -> Variable:
 def _from_objects(name: str, values: Array, axis: Axis) -> Variable:
     import pandas as pd
 
-    if values.ndim == 1 and (dates := as_dates(values)) is not None:
-        return _from_dates(name, dates, axis)
     try:
         codes, distinct = pd.factorize(values.ravel())
     except TypeError:
         raise InputError(f"{name!r} holds lists or other containers. Give numbers.") from None
+    if values.ndim == 1 and (dates := as_dates(distinct)) is not None:
+        gap = np.datetime64("NaT") if dates.dtype.kind == "M" else None
+        return _from_dates(name, np.append(dates, np.array(gap, dates.dtype))[codes], axis)
     numbers = np.array([_number(value) for value in distinct])
     words, is_text = np.isnan(numbers), np.array([isinstance(v, str | bytes) for v in distinct])
     if not (words.any() or is_text.any()):

@@ -36,14 +36,13 @@ def sum_response(
 ) -> tuple[Array, Array, Array, Array]:
     """Σwy by stratum (g, c), Σwxy (p, c), Σwy² (c,) and the bits (octets, c) of the samples used.
 
-    A sample's row of the tile begins at `flat[starts[octet, i]]`. `x` is (p, octets, 8), where
-    p is 1 more than a multiple of 4. y is taken less `origin`, and a NaN there is replaced by
-    the cell's first value.
+    A sample's row of the tile begins at `flat[starts[octet, i]]`. `x` is (p, octets, 8). y is
+    taken less `origin`, and a NaN there is replaced by the cell's first value.
     """
     cells = np.uint64(len(origin))
     lowest, highest = valid
     y_sum, yy = np.zeros((strata[-1] + 1, len(origin))), np.zeros(len(origin))
-    xy = np.zeros((len(x), len(origin)))
+    xy, weighted = np.zeros((len(x), len(origin))), np.empty((8, len(origin)))
     bits = np.empty((len(starts), len(origin)), np.uint8)
     for octet in range(len(starts)):
         at, w, x0 = _eight(starts[octet]), _eight(weights[octet]), _eight(x[0, octet])
@@ -61,21 +60,21 @@ def sum_response(
                 squares += wy * y
                 byte |= (1 << i) if present else 0
             origin[c], total[c], xy0[c], yy[c], seen[c] = zero, s, s0, squares, byte
-        # Further predictors go four at a time, while the octet's rows are still in cache.
-        for j in range(1, len(x), 4):
-            x1, x2 = _eight(x[j, octet]), _eight(x[j + 1, octet])
-            x3, x4 = _eight(x[j + 2, octet]), _eight(x[j + 3, octet])
-            xy1, xy2, xy3, xy4 = xy[j], xy[j + 1], xy[j + 2], xy[j + 3]
+        if len(x) == 1:
+            continue
+        # Further predictors share one weighted copy of the rows, made while they are in cache.
+        for i in range(8):
+            start, weight, row = starts[octet, i], weights[octet, i], weighted[i]
             for c in range(cells):
-                s1, s2, s3, s4 = xy1[c], xy2[c], xy3[c], xy4[c]
+                value, zero = np.float64(flat[start + c]), origin[c]
+                row[c] = weight * (value - zero if _is_present(value, lowest, highest) else 0.0)
+        for j in range(1, len(x)):
+            xj, xyj = _eight(x[j, octet]), xy[j]
+            for c in range(cells):
+                s = xyj[c]
                 for i in range(8):
-                    value = np.float64(flat[at[i] + c])
-                    wy = w[i] * (value - origin[c] if _is_present(value, lowest, highest) else 0.0)
-                    s1 += wy * x1[i]
-                    s2 += wy * x2[i]
-                    s3 += wy * x3[i]
-                    s4 += wy * x4[i]
-                xy1[c], xy2[c], xy3[c], xy4[c] = s1, s2, s3, s4
+                    s += xj[i] * weighted[i, c]
+                xyj[c] = s
     return y_sum, xy, yy, bits
 
 
