@@ -2,12 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from predictand.core.arrays import ALL, Array, Selection, apply, dot, reciprocal
 from predictand.core.problem import Problem
 from predictand.core.solve import Solution
+
+
+class Mixture(NamedTuple):
+    """A recipe for series: the predictors, less their origins, times `coef`, plus `offsets`."""
+
+    coef: Array  # (j, p, k or c)
+    offsets: Array  # (j, g, k or c) by stratum
+
+    @classmethod
+    def join(cls, *mixtures: Self) -> Self:
+        return cls(*map(np.concatenate, zip(*mixtures, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -33,9 +45,8 @@ class Visit:
     @cached_property
     def residuals(self) -> Array:
         """(n, c) in the response's units, without the weights."""
-        solution = self.solution
-        y = self._less(self.problem.response.read(), self._own(solution.sums.y_origin))
-        y -= self._combine(self._own(solution.gamma)[None], self._own(solution.y_mean))[0]
+        y = self._less(self.problem.response.read(), self.origin)
+        y += self._combine(self._residual_mixture)[0]
         return y * self.present
 
     @cached_property
@@ -45,12 +56,51 @@ class Visit:
     @cached_property
     def influence(self) -> Array:
         """(t, n, k) a term's error is proportional to Σ influence·noise."""
+        return self.series(self.influence_mixture)
+
+    @cached_property
+    def influence_mixture(self) -> Mixture:
         solution = self.solution
         scale = reciprocal(np.sqrt(self._own(solution.unit_variance)))
         means = np.zeros((len(scale), 1, scale.shape[1]))
         if self.problem.intercept:
             means[0] = scale[0] / self._own(solution.sums.weight)
-        return self._weighted(self._combine(self._own(solution.reach) * scale[:, None], means))
+        return self._mixture(self._own(solution.reach) * scale[:, None], means)
+
+    @cached_property
+    def basis_mixture(self) -> Mixture:
+        """Orthonormal series that span the centred predictors: a Cholesky root of (XᵀX)⁻¹."""
+        rest = self._own(self.solution.inverse).copy()
+        root = np.empty(rest.shape)
+        for j in range(len(rest)):
+            root[j] = rest[j] * reciprocal(np.sqrt(np.maximum(rest[j, j], 0)))
+            rest -= root[j] * root[j, :, None]
+        return self._mixture(root, 0.0)
+
+    @cached_property
+    def noise_mixture(self) -> Mixture:
+        """What makes the response less `origin` a multiple of `noise`, before weighting."""
+        if not self.symmetric:
+            return self._residual_mixture
+        parts = zip(self._residual_mixture, self.influence_mixture, strict=True)
+        return Mixture(*(residual + self._explained * first for residual, first in parts))
+
+    @property
+    def origin(self) -> Array:
+        """(c,) of the response."""
+        return self._own(self.solution.sums.y_origin)
+
+    @cached_property
+    def shared(self) -> Array:
+        """(n, columns) the shared predictors, less their origins."""
+        shared = self.problem.shared
+        return shared - self._own(self.solution.sums.x_origin)[: shared.shape[1], 0]
+
+    def series(self, mixture: Mixture) -> Array:
+        """(j, n, k or c) a mixture's values, times √weight."""
+        series = self._combine(mixture)
+        series *= self._root_weight
+        return series
 
     @cached_property
     def noise(self) -> Array:
@@ -74,8 +124,8 @@ class Visit:
     def leverage(self) -> Array:
         """(n, k or c) the diagonal of the hat matrix; in a correlation, the mean of the two."""
         inverse = self._own(self.solution.inverse)
-        centred = self._combine(np.eye(len(inverse))[..., None], 0.0)
-        distance = np.einsum("pnk,pnk->nk", centred, self._combine(inverse, 0.0))
+        centred = self._combine(self._mixture(np.eye(len(inverse))[..., None], 0.0))
+        distance = np.einsum("pnk,pnk->nk", centred, self._combine(self._mixture(inverse, 0.0)))
         of_mean = reciprocal(self._own(self.solution.sums.weight)) * self.problem.centred
         leverage = self._root_weight**2 * (distance + of_mean[self._strata])
         if self.symmetric:
@@ -85,10 +135,19 @@ class Visit:
     @cached_property
     def _correlation(self) -> tuple[Array, Array]:
         """r and 1 − r²."""
+        total = self._explained**2 + self.rss
+        return self._explained / np.sqrt(total), self.rss / total
+
+    @cached_property
+    def _explained(self) -> Array:
+        """The response's component along the first term's influence."""
         solution = self.solution
-        explained = self._own(solution.coef)[0] / np.sqrt(self._own(solution.unit_variance)[0])
-        total = explained**2 + self.rss
-        return explained / np.sqrt(total), self.rss / total
+        return self._own(solution.coef)[0] / np.sqrt(self._own(solution.unit_variance)[0])
+
+    @cached_property
+    def _residual_mixture(self) -> Mixture:
+        solution = self.solution
+        return self._mixture(-self._own(solution.gamma)[None], -self._own(solution.y_mean))
 
     @cached_property
     def _weighted_residuals(self) -> Array:
@@ -100,33 +159,31 @@ class Visit:
         return np.sqrt(self.problem.weigh(self.present))
 
     @cached_property
-    def _predictors(self) -> tuple[Array, list[Array]]:
-        """The shared columns and the own ones, less their origins."""
-        origin, shared = self._own(self.solution.sums.x_origin), self.problem.shared
-        own = zip(self.problem.own, origin[shared.shape[1] :], strict=True)
-        return shared - origin[: shared.shape[1], 0], [self._less(f.read(), o) for f, o in own]
+    def _own_predictors(self) -> list[Array]:
+        """Each less its origin."""
+        origins = self._own(self.solution.sums.x_origin)[self.problem.shared.shape[1] :]
+        return [self._less(f.read(), o) for f, o in zip(self.problem.own, origins, strict=True)]
 
     @property
     def _strata(self) -> Selection:
         return ALL if self.problem.strata is None else self.problem.strata
 
-    def _combine(self, coef: Array, means: Array | float) -> Array:
-        """Series (j, n, k or c): the centred predictors times `coef` (j, p, ·), plus `means`."""
-        shared, own = self._predictors
-        x_mean, s = self._own(self.solution.x_mean), shared.shape[1]
+    def _mixture(self, coef: Array, means: Array | float) -> Mixture:
+        """The centred predictors times `coef` (j, p, ·), plus `means`."""
+        x_mean = self._own(self.solution.x_mean)
         coef = np.broadcast_to(coef, (*coef.shape[:2], max(coef.shape[2], x_mean.shape[2])))
-        if coef.shape[2] == 1:
-            series = (coef[:, :s, 0] @ shared.T)[..., None]
-        else:
-            series = shared @ coef[:, :s]
-        for i, values in enumerate(own, s):
-            series += coef[:, i, None] * values
-        offsets = means - np.array([apply(x_mean, one) for one in coef])
-        series += offsets[:, self._strata]
-        return series
+        return Mixture(coef, means - np.array([apply(x_mean, one) for one in coef]))
 
-    def _weighted(self, series: Array) -> Array:
-        series *= self._root_weight
+    def _combine(self, mixture: Mixture) -> Array:
+        """A mixture's values (j, n, k or c), without the weights."""
+        (coef, offsets), s = mixture, self.shared.shape[1]
+        if coef.shape[2] == 1:
+            series = (coef[:, :s, 0] @ self.shared.T)[..., None]
+        else:
+            series = self.shared @ coef[:, :s]
+        for i, values in enumerate(self._own_predictors, s):
+            series += coef[:, i, None] * values
+        series += offsets[:, self._strata]
         return series
 
     def _less(self, values: Array, origin: Array) -> Array:

@@ -76,11 +76,19 @@ def series_products(series: Array, slots: Array, levels: int) -> Array:
 
 
 @kernel
-def _place(y: Array, positions: Array, slots: Array, spare: int) -> int:
-    """Give each sample its slot in the buffer, or `spare` if it is NaN. Returns the length."""
-    first = 0
-    while first < len(y) - 1 and np.isnan(y[first]):
+def _ends(y: Array) -> tuple[int, int]:
+    """The first and last samples that are not NaN."""
+    first, last = 0, len(y) - 1
+    while first < last and np.isnan(y[first]):
         first += 1
+    while first < last and np.isnan(y[last]):
+        last -= 1
+    return first, last
+
+
+@kernel
+def _place(y: Array, positions: Array, first: int, slots: Array, spare: int) -> int:
+    """Give each sample its slot in the buffer, or `spare` if it is NaN. Returns the length."""
     stride = 0
     for t in range(first + 1, len(y)):
         if not np.isnan(y[t]):
@@ -124,13 +132,21 @@ def mixture_products(
     y, series, slots = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), np.uint64)
     lengths = np.empty(len(columns), np.int64)
     products = np.empty((len(coef), len(columns), levels, _LAGS + 1))
+    unbroken = positions[-1] - positions[0] + 1 == len(rows)
     for c in range(len(columns)):
         column, zero = values[:, columns[c]], origin[c]
         for t in range(samples):
             y[t] = column[np.uint64(rows[t])]
+        count = 0
         for t in range(samples):
-            y[t] = y[t] - zero if (y[t] >= lowest) & (y[t] <= highest) else np.nan
-        lengths[c] = _place(y, positions, slots, len(grid) - 1)
+            present = (y[t] >= lowest) & (y[t] <= highest)
+            y[t] = y[t] - zero if present else np.nan
+            count += present
+        first, last = _ends(y)
+        # So few gaps cannot be long or regular, and the samples are then their own grid.
+        span = last - first + 1
+        in_order = unbroken and span - count < min(_LAGS, count - 1)
+        lengths[c] = span if in_order else _place(y, positions, first, slots, len(grid) - 1)
         for j in range(len(coef)):
             means = offsets[j, :, c]
             if len(means) == 1:
@@ -145,7 +161,13 @@ def mixture_products(
                 slope, predictor = coef[j, i, c], x[i]
                 for t in range(samples):
                     series[t] += slope * predictor[t]
-            for t in range(samples):
-                grid[slots[t]] = series[t]
+            if in_order:
+                target, source, given = grid[_MARGIN:], series[first:], y[first:]
+                for t in range(np.uint64(span)):
+                    value = source[t]
+                    target[t] = 0.0 if np.isnan(given[t]) else value
+            else:
+                for t in range(samples):
+                    grid[slots[t]] = series[t]
             _accumulate(grid, lengths[c], products[j, c])
     return lengths, products

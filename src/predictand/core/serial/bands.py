@@ -22,10 +22,15 @@ _EDGES = (4, 5, 6, 7, 8, 10, 12, 14, 16)
 _LAST_EDGES = (0, 0.5, 1, 1.5, 2, 3, *_EDGES)
 
 
+def longest(levels: int) -> int:
+    """The longest record that the lags of this many block sizes span."""
+    return (LAGS + 1) * BLOCK ** (levels - 1)
+
+
 def level_count(length: int) -> int:
     """How many block sizes a record of this many steps needs."""
     levels = 1
-    while length > (LAGS + 1) * BLOCK ** (levels - 1):
+    while length > longest(levels):
         levels += 1
     return levels
 

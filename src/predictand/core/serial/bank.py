@@ -22,11 +22,11 @@ _TYPICAL = 120  # the length at which a family has its stated mass
 class Model(NamedTuple):
     autocorrelation: Array
     memory: float = 1  # its longest time scale, in steps
-    share: float = 1  # of the variance that has this time scale
+    strength: float = 1  # of its slow part, from 0 to 1
 
 
 class Family(NamedTuple):
-    """Its mass goes as length^growth, and a member's odds as memory^tilt · share^boldness."""
+    """Its mass goes as length^growth, and a member's odds as memory^tilt · strength^boldness."""
 
     members: Iterator[Model]
     mass: float
@@ -44,19 +44,19 @@ class Bank:
 
     def families(self) -> list[Family]:
         return [
-            Family(self.white(), 0.28, growth=0.4),
-            Family(self.red(), 0.28, tilt=-0.33),
-            Family(self.red_plus_white(), 0.25, tilt=-0.33, boldness=1),
-            Family(self.two_reds(), 0.015, tilt=-0.33, boldness=1),
-            Family(self.second_order(), 0.04, tilt=-0.33),
-            Family(self.smoothed_second_order(), 0.015, tilt=-0.33),
-            Family(self.cycles(), 0.15),
-            Family(self.running_means(), 0.04),
-            Family(self.alternating(), 0.03),
+            Family(self.white(), 0.255, growth=0.7),
+            Family(self.red(), 0.065, tilt=-0.4),
+            Family(self.red_plus_white(), 0.155, growth=0.2, tilt=-0.3, boldness=0.55),
+            Family(self.two_reds(), 0.01, growth=-0.1, tilt=-0.3, boldness=0.85),
+            Family(self.second_order(), 0.035, tilt=-0.4),
+            Family(self.smoothed_second_order(), 0.02, tilt=-0.3),
+            Family(self.cycles(), 0.14, growth=-0.15, tilt=0.3, boldness=0.15),
+            Family(self.running_means(), 0.17, growth=0.15, tilt=-0.75),
+            Family(self.alternating(), 0.025),
             Family(self.differenced(), 0.01),
-            Family(self.long_memory(), 0.01),
-            Family(self.seasonal(), 0.01),
-            Family(self.walks(), 0.01),
+            Family(self.long_memory(), 0.006, growth=-0.1, boldness=-0.85),
+            Family(self.seasonal(), 0.09, tilt=0.3),
+            Family(self.walks(), 0.02, growth=-0.2, boldness=-0.8),
         ]
 
     def evaluate(self) -> tuple[Array, Array]:
@@ -65,7 +65,7 @@ class Bank:
         masses = []
         for family in self.families():
             members = list(family.members)
-            odds = np.array([m.memory**family.tilt * m.share**family.boldness for m in members])
+            odds = np.array([m.memory**family.tilt * m.strength**family.boldness for m in members])
             mass = family.mass * (self._span / _TYPICAL) ** family.growth
             masses.append(mass * odds / odds.sum())
             autocorrelations += [model.autocorrelation for model in members]
@@ -107,7 +107,7 @@ class Bank:
             yield Model(blended / blended[0], _memory(slow))
 
     def cycles(self) -> Iterator[Model]:
-        """AR(2) with complex roots: a damped oscillation, whose share is what is not the wave."""
+        """AR(2) with complex roots: a damped oscillation."""
         for frequency in 0.75 * np.pi * 2 ** -np.arange(0, 6, 0.5):
             if frequency * self._span > 4:
                 angle = frequency * self.lags
@@ -134,7 +134,7 @@ class Bank:
     def long_memory(self) -> Iterator[Model]:
         """Fractionally integrated noise: ρ(l) = Γ(l + d)·Γ(1 − d) / (Γ(l + 1 − d)·Γ(d))."""
         for d in (0.15, 0.22, 0.3, 0.38, 0.46):
-            yield Model(poch(d, 1 - 2 * d) / poch(self.lags + d, 1 - 2 * d), share=2 * d)
+            yield Model(poch(d, 1 - 2 * d) / poch(self.lags + d, 1 - 2 * d), strength=2 * d)
 
     def seasonal(self) -> Iterator[Model]:
         """Memory from year to year or week to week: (1 − φB)(1 − ΦBˢ)·noise is white."""
@@ -154,7 +154,8 @@ class Bank:
             yield Model(_ar2(root, fast, self.lags))
         for white in (0.5, 2, 8):
             cover = white * (1 - root**2)  # as a multiple of a step's variance
-            yield Model((self._ar1(root) + cover * self._ar1(0)) / (1 + cover), share=1 / (1 + white))
+            covered = (self._ar1(root) + cover * self._ar1(0)) / (1 + cover)
+            yield Model(covered, strength=1 / (1 + white))
 
     @property
     def _span(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from predictand.core.arrays import Array, reciprocal
 from predictand.core.error_models import Steps, Uncertainty
-from predictand.core.serial.bands import Bands, bands, level_count, shares
+from predictand.core.serial.bands import Bands, bands, level_count, longest, shares
 from predictand.core.serial.gaps import alike
 from predictand.core.serial.posterior import Posterior
 from predictand.core.serial.products import visit_products
@@ -50,14 +50,14 @@ class Serial:
         if visit.symmetric:
             hat -= products.design[:1]  # neither series has been fitted to the other
 
-        levels, dtype = _levels(products.lengths), np.float32 if self.compiled else np.float64
-        noise = _band_powers(products.noise, levels) * reciprocal(products.noise[0, :, 0, 0])
+        lengths, dtype = products.lengths, np.float32 if self.compiled else np.float64
+        noise = _band_powers(products.noise, lengths) * reciprocal(products.noise[0, :, 0, 0])
         summary = Summary(
-            length=products.lengths,
+            length=lengths,
             pairs=pairs.astype(np.int32),
             noise=noise.astype(dtype),
-            influence=shares(_band_powers(products.design[:terms], levels)).astype(dtype),
-            spent=_band_powers(hat, levels)[0].astype(dtype),
+            influence=shares(_band_powers(products.design[:terms], lengths)).astype(dtype),
+            spent=_band_powers(hat, lengths)[0].astype(dtype),
             parameters=hat[0, :, 0, 0],
             symmetric=np.array([visit.symmetric]),
         )
@@ -104,18 +104,14 @@ def _for_each_cell(values: Array, cells: int) -> Array:
     return values if values.shape[-1] == cells else values.repeat(cells, axis=-1)
 
 
-def _levels(lengths: Array) -> Array:
-    fewest, most = level_count(lengths.min()), level_count(lengths.max())
-    return np.array([most] if fewest == most else [level_count(n) for n in lengths.tolist()])
-
-
-def _band_powers(products: Array, levels: Array) -> Array:
+def _band_powers(products: Array, lengths: Array) -> Array:
     """(series, bands, c) sums of squares. A cell that needs fewer levels has zeros at the end."""
     count, cells, most, _ = products.shape
     flat = products.reshape(count, cells, -1).mT
-    powers = np.zeros((count, len(bands(most).widths), cells))
-    for level in set(levels.tolist()):
-        matrix = bands(level).from_products
-        own = matrix @ flat[:, : matrix.shape[1]]
-        np.copyto(powers[:, : len(matrix)], own, where=levels == level)
+    lengths = np.broadcast_to(lengths, cells)
+    powers = bands(most).from_products @ flat
+    for levels in range(most - 1, level_count(lengths.min()) - 1, -1):
+        short, matrix = lengths <= longest(levels), bands(levels).from_products
+        powers[..., short] = 0
+        powers[:, : len(matrix), short] = matrix @ flat[:, : matrix.shape[1], short]
     return np.maximum(powers, 0, out=powers)

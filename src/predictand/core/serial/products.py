@@ -65,7 +65,7 @@ def lag_products(series: Array, slots: Array, levels: int) -> Array:
         padded[..., : grid.shape[-1]] = grid
         shifted = sliding_window_view(padded, length, axis=-1)
         products[:, :, level] = np.vecdot(shifted, shifted[:, :, :1])
-        grid = sum(padded[..., offset:length:BLOCK] for offset in range(BLOCK))
+        grid = padded[..., :length].reshape(count, cells, -1, BLOCK) @ np.ones(BLOCK)
     return products
 
 
