@@ -1,14 +1,29 @@
 """The second visit: residuals, and how each sample bears on each coefficient."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from predictand.core.arrays import ALL, Array, Selection, apply, dot, reciprocal
+from predictand.core.arrays import ALL, Array, Selection, dot, reciprocal
 from predictand.core.problem import Problem
 from predictand.core.solve import Solution
+
+Value = TypeVar("Value")
+
+
+class _cached(Generic[Value]):
+    """`functools.cached_property` without the lock that, in Python 3.11, all instances share."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: object, owner: type) -> Value:
+        if instance is None:
+            raise AttributeError(self.compute.__name__)
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
 
 
 class Mixture(NamedTuple):
@@ -35,30 +50,30 @@ class Visit:
     # A correlation has no response: its series are those that treat both variables alike.
     symmetric: bool = False
 
-    @cached_property
+    @_cached
     def present(self) -> Array:
         """(n, k)"""
         if len(self.solution.sums.count) == 1:
             return self.problem.select(np.zeros(1, int)).present()
         return self.problem.present()
 
-    @cached_property
+    @_cached
     def residuals(self) -> Array:
         """(n, c) in the response's units, without the weights."""
         y = self._less(self.problem.response.read(), self.origin)
         y += self._combine(self._residual_mixture)[0]
         return y * self.present
 
-    @cached_property
+    @_cached
     def rss(self) -> Array:
         return dot(self._weighted_residuals, self._weighted_residuals)
 
-    @cached_property
+    @_cached
     def influence(self) -> Array:
         """(t, n, k) a term's error is proportional to Σ influence·noise."""
         return self.series(self.influence_mixture)
 
-    @cached_property
+    @_cached
     def influence_mixture(self) -> Mixture:
         solution = self.solution
         scale = reciprocal(np.sqrt(self._own(solution.unit_variance)))
@@ -67,7 +82,7 @@ class Visit:
             means[0] = scale[0] / self._own(solution.sums.weight)
         return self._mixture(self._own(solution.reach) * scale[:, None], means)
 
-    @cached_property
+    @_cached
     def basis_mixture(self) -> Mixture:
         """Orthonormal series that span the centred predictors: a Cholesky root of (XᵀX)⁻¹."""
         rest = self._own(self.solution.inverse).copy()
@@ -77,7 +92,7 @@ class Visit:
             rest -= root[j] * root[j, :, None]
         return self._mixture(root, 0.0)
 
-    @cached_property
+    @_cached
     def noise_mixture(self) -> Mixture:
         """What makes the response less `origin` a multiple of `noise`, before weighting."""
         if not self.symmetric:
@@ -90,7 +105,7 @@ class Visit:
         """(c,) of the response."""
         return self._own(self.solution.sums.y_origin)
 
-    @cached_property
+    @_cached
     def shared(self) -> Array:
         """(n, columns) the shared predictors, less their origins."""
         shared = self.problem.shared
@@ -102,7 +117,7 @@ class Visit:
         series *= self._root_weight
         return series
 
-    @cached_property
+    @_cached
     def noise(self) -> Array:
         """(n, c) the residuals, or in a correlation the whole of the second variable."""
         residuals = self._weighted_residuals * reciprocal(np.sqrt(self.rss))
@@ -120,7 +135,7 @@ class Visit:
         r, unexplained = self._correlation
         return (a * b - r / 2 * (a * a + b * b)) / unexplained
 
-    @cached_property
+    @_cached
     def leverage(self) -> Array:
         """(n, k or c) the diagonal of the hat matrix; in a correlation, the mean of the two."""
         inverse = self._own(self.solution.inverse)
@@ -132,33 +147,33 @@ class Visit:
             return leverage + (self.noise**2 - self.influence[0] ** 2) / 2
         return leverage
 
-    @cached_property
+    @_cached
     def _correlation(self) -> tuple[Array, Array]:
         """r and 1 − r²."""
         total = self._explained**2 + self.rss
         return self._explained / np.sqrt(total), self.rss / total
 
-    @cached_property
+    @_cached
     def _explained(self) -> Array:
         """The response's component along the first term's influence."""
         solution = self.solution
         return self._own(solution.coef)[0] / np.sqrt(self._own(solution.unit_variance)[0])
 
-    @cached_property
+    @_cached
     def _residual_mixture(self) -> Mixture:
         solution = self.solution
         return self._mixture(-self._own(solution.gamma)[None], -self._own(solution.y_mean))
 
-    @cached_property
+    @_cached
     def _weighted_residuals(self) -> Array:
         unweighted = self.problem.weights is None and self.problem.own_weights is None
         return self.residuals if unweighted else self.residuals * self._root_weight
 
-    @cached_property
+    @_cached
     def _root_weight(self) -> Array:
         return np.sqrt(self.problem.weigh(self.present))
 
-    @cached_property
+    @_cached
     def _own_predictors(self) -> list[Array]:
         """Each less its origin."""
         origins = self._own(self.solution.sums.x_origin)[self.problem.shared.shape[1] :]
@@ -172,7 +187,7 @@ class Visit:
         """The centred predictors times `coef` (j, p, ·), plus `means`."""
         x_mean = self._own(self.solution.x_mean)
         coef = np.broadcast_to(coef, (*coef.shape[:2], max(coef.shape[2], x_mean.shape[2])))
-        return Mixture(coef, means - np.array([apply(x_mean, one) for one in coef]))
+        return Mixture(coef, means - np.einsum("gpk,jpk->jgk", x_mean, coef))
 
     def _combine(self, mixture: Mixture) -> Array:
         """A mixture's values (j, n, k or c), without the weights."""

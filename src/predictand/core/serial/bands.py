@@ -80,7 +80,12 @@ class Bands:
     members: tuple[Band, ...]
     edges: Array  # (bands, 2) as shares of the series' Nyquist frequency
     widths: Array  # (bands,) which add up to 1
-    from_products: Array  # (bands, levels·lags) turns lag products into sums of squares by band
+    from_products: tuple[Array, ...]  # (its bands, lags) for each level
+
+    def powers(self, products: Array) -> Array:
+        """Sums of squares (series, bands, c) from lag products (series, c, levels, lags)."""
+        by_level = [matrix @ products[:, :, i].mT for i, matrix in enumerate(self.from_products)]
+        return np.maximum(np.concatenate(by_level, axis=1), 0)
 
 
 @cache
@@ -92,7 +97,7 @@ def bands(levels: int) -> Bands:
     )
     edges = np.array([(band.low / band.block, band.high / band.block) for band in members])
     widths, lags = edges[:, 1] - edges[:, 0], np.arange(LAGS + 1)
-    matrix = np.zeros((len(members), levels, LAGS + 1))
-    for row, band, width in zip(matrix, members, widths, strict=True):
-        row[band.level] = width * both_sides(lags) * band.ideal(band.block * lags)
-    return Bands(members, edges, widths, matrix.reshape(len(members), -1))
+    rows = np.array([band.ideal(band.block * lags) for band in members])
+    rows *= widths[:, None] * both_sides(lags)
+    level_starts = (len(_EDGES) - 1) * np.arange(1, levels)
+    return Bands(members, edges, widths, tuple(np.split(rows, level_starts)))

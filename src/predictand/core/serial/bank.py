@@ -44,19 +44,19 @@ class Bank:
 
     def families(self) -> list[Family]:
         return [
-            Family(self.white(), 0.255, growth=0.7),
-            Family(self.red(), 0.065, tilt=-0.4),
-            Family(self.red_plus_white(), 0.155, growth=0.2, tilt=-0.3, boldness=0.55),
-            Family(self.two_reds(), 0.01, growth=-0.1, tilt=-0.3, boldness=0.85),
-            Family(self.second_order(), 0.035, tilt=-0.4),
-            Family(self.smoothed_second_order(), 0.02, tilt=-0.3),
-            Family(self.cycles(), 0.14, growth=-0.15, tilt=0.3, boldness=0.15),
-            Family(self.running_means(), 0.17, growth=0.15, tilt=-0.75),
-            Family(self.alternating(), 0.025),
+            Family(self.white(), 0.165, growth=0.55),
+            Family(self.red(), 0.045, growth=0.05, tilt=-0.3),
+            Family(self.red_plus_white(), 0.19, growth=0.2, tilt=-0.65, boldness=1.3),
+            Family(self.two_reds(), 0.006, growth=-0.25, tilt=-0.4, boldness=0.7),
+            Family(self.second_order(), 0.035, tilt=-0.45),
+            Family(self.smoothed_second_order(), 0.018, tilt=-0.45),
+            Family(self.cycles(), 0.14, growth=-0.15, tilt=0.4, boldness=0.4),
+            Family(self.running_means(), 0.11, growth=0.15, tilt=-0.65),
+            Family(self.alternating(), 0.027),
             Family(self.differenced(), 0.01),
-            Family(self.long_memory(), 0.006, growth=-0.1, boldness=-0.85),
-            Family(self.seasonal(), 0.09, tilt=0.3),
-            Family(self.walks(), 0.02, growth=-0.2, boldness=-0.8),
+            Family(self.long_memory(), 0.022, growth=0.15, boldness=-1.9),
+            Family(self.seasonal(), 0.2, tilt=0.25),
+            Family(self.walks(), 0.03, growth=-0.25, boldness=-1.2),
         ]
 
     def evaluate(self) -> tuple[Array, Array]:

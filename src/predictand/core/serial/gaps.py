@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from predictand.core.arrays import Array
-from predictand.core.serial.bands import LAGS, window
+from predictand.core.serial.bands import LAGS, both_sides, window
 from predictand.core.serial.spectra import Spectra, spectra, standard_lengths
 
 _LAG = np.arange(LAGS + 1)[:, None]
@@ -25,10 +25,11 @@ _BATCH, _IRREGULAR_BATCH = 256, 16  # cells whose work arrays stay in cache
 
 
 class Expected(NamedTuple):
-    """The density that each model should show through some gaps, each (k, models, bands)."""
+    """What the bands should show through some gaps."""
 
-    inverse: Array
-    log: Array
+    inverse: Array  # (k, models, bands) of each model's density
+    log: Array  # (k, models, bands) likewise
+    steadiness: Array  # (bands, k) the χ² degrees of freedom in a band, for each sample it holds
 
 
 def alike(pairs: Array, lengths: Array, dtype: type) -> Iterator[tuple[Array, Spectra, Expected]]:
@@ -91,4 +92,9 @@ def _through(bank: Spectra, excess: Array, dtype: type) -> Expected:
     passed = (1 - excess[0])[:, None, None] * bank.seen
     # The excess is cut off at the last lag, which can take a band's sum below zero.
     density = np.maximum(passed + scattered, passed / 4).astype(dtype)
-    return Expected(1 / density, np.log(density))
+    # A band has frequencies in proportion to the length, gaps included. They cease to be
+    # independent only as far as the gaps scatter power within the band's own width.
+    widths = bank.bands.widths[:, None]
+    scattered_near = widths * ((both_sides(_LAG) * window(_LAG)).T @ excess)
+    steadiness = 1 / (1 - excess[0] + np.clip(scattered_near, 0, excess[0]))
+    return Expected(1 / density, np.log(density), steadiness.astype(dtype))

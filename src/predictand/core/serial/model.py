@@ -106,12 +106,10 @@ def _for_each_cell(values: Array, cells: int) -> Array:
 
 def _band_powers(products: Array, lengths: Array) -> Array:
     """(series, bands, c) sums of squares. A cell that needs fewer levels has zeros at the end."""
-    count, cells, most, _ = products.shape
-    flat = products.reshape(count, cells, -1).mT
-    lengths = np.broadcast_to(lengths, cells)
-    powers = bands(most).from_products @ flat
+    most = products.shape[2]
+    powers = bands(most).powers(products)
     for levels in range(most - 1, level_count(lengths.min()) - 1, -1):
-        short, matrix = lengths <= longest(levels), bands(levels).from_products
-        powers[..., short] = 0
-        powers[:, : len(matrix), short] = matrix @ flat[:, : matrix.shape[1], short]
-    return np.maximum(powers, 0, out=powers)
+        short = np.broadcast_to(lengths <= longest(levels), products.shape[1])
+        own = bands(levels).powers(products[:, short])
+        powers[..., short] = np.pad(own, [(0, 0), (0, powers.shape[1] - own.shape[1]), (0, 0)])
+    return powers

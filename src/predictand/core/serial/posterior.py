@@ -33,7 +33,7 @@ class Posterior:
     @classmethod
     def of(cls, power: Array, free: Array, bank: Spectra, expected: Expected) -> Self:
         """`power` is (series, bands, c)."""
-        trusted = np.minimum(free, _BAND_TRUST)
+        trusted = np.minimum(free * expected.steadiness, _BAND_TRUST)
         count = trusted.sum(axis=0)
         misfit = _over_bands(expected.inverse, power * (trusted / free))
         baseline = _over_bands(expected.log, trusted / -2)

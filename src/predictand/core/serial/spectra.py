@@ -30,7 +30,7 @@ def standard_lengths(lengths: Array) -> Array:
     return np.where(rung > 0, (LAGS + 1) * 2**rung, lengths).astype(np.int64)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=128)
 def spectra(length: int) -> Spectra:
     layout = bands(level_count(length))
     lags, near_lags = np.arange(max(length, LAGS + 1)), np.arange(LAGS + 1)
