@@ -26,11 +26,17 @@ NOISES = {
     "ARMA(1, 1)": ([1, -0.5], [1, -0.85]),
     "running mean": ([1] * 5, [1]),
 }
+UNTUNED = {
+    "AR(1) 0.7": ([1], [1, -0.7]),
+    "damped cycle": ([1], [1, -0.9, 0.5]),
+    "MA(3)": ([1, 0.8, 0.5, 0.3], [1]),
+}
 ALLOWED = {40: (0, 10), 120: (1, 7.5), 480: (2.5, 7.5)}
 
 
 def draw(rng, n, cells=SERIES, noise="AR(1) 0.5"):
-    return lfilter(*NOISES[noise], rng.standard_normal((cells, n + 100)))[:, 100:].T.copy()
+    shocks = rng.standard_normal((cells, n + 100))
+    return lfilter(*(NOISES | UNTUNED)[noise], shocks)[:, 100:].T.copy()
 
 
 def monthly(values):
@@ -61,7 +67,7 @@ def gappy(rng):
 
 @pytest.mark.parametrize("gaps", [False, True])
 @pytest.mark.parametrize("n", ALLOWED)
-@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize("noise", NOISES | UNTUNED)
 def test_false_positives_are_within_bounds(rng, noise, n, gaps):
     x, y = draw(rng, n, noise=noise), draw(rng, n, noise=noise)
     if gaps:
@@ -155,6 +161,7 @@ CALLS = {
     "correlate": lambda x, y: pt.correlate(x[:, 0], y, errors="serial").dof,
     "detrended": lambda x, y: pt.correlate(x[:, 0], y, detrend=True, errors="serial").dof,
     "regress": lambda x, y: pt.regress(y, on=x.to_pandas(), errors="serial").stderr,
+    "gappy index": lambda x, y: pt.correlate(x[:, 0].where(x[:, 1] < 1), y, errors="serial").dof,
     "weighted": lambda x, y: pt.trend(y, weights=np.exp(x[:, 1]), errors="serial").stderr,
 }
 
@@ -170,6 +177,14 @@ def test_a_cell_of_a_field_equals_the_lone_series(rng, gappy, monkeypatch, call,
         monkeypatch.setattr("predictand.inputs.prepare.KERNEL_VALUES", 0)
     assert_allclose(np.asarray(call(x, y))[..., cells], alone, rtol=1e-4)
     assert_allclose(np.asarray(call(x, y[:, :8]))[..., ::2], alone[..., :4], rtol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+def test_a_large_job_reads_any_type_and_strides(rng, monkeypatch, dtype):
+    y = (100 * draw(rng, 200, 60)).astype(dtype)[::-1, ::2]
+    small = pt.trend(y.astype(float), errors="serial")
+    monkeypatch.setattr("predictand.inputs.prepare.KERNEL_VALUES", 0)
+    assert_allclose(pt.trend(y, errors="serial").stderr, small.stderr, rtol=1e-4)
 
 
 def test_dropped_samples_equal_missing_ones(gappy):

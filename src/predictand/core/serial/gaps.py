@@ -21,7 +21,7 @@ from predictand.core.serial.spectra import Spectra, spectra, standard_lengths
 _LAG = np.arange(LAGS + 1)[:, None]
 _ODDS_PER_OCTAVE, _RUNS_PER_OCTAVE = 3, 2
 _COMPLETE, _IRREGULAR = -1000, 1000  # in place of a class of odds
-_BATCH, _IRREGULAR_BATCH = 256, 16  # cells whose work arrays stay in cache
+_BATCH, _IRREGULAR_BATCH = 192, 16  # cells whose work arrays stay in cache
 
 
 class Expected(NamedTuple):
