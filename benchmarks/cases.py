@@ -109,6 +109,59 @@ def _():
     return Case(lambda: regress(y, on=x), peers, x.nbytes)
 
 
+@case("Field on one index, `correlate`, default errors")
+def _():
+    y, x = field(), index(field())
+    peer = partial(xs.pearson_r_eff_p_value, x, y, "time", skipna=True)
+    peers = {"xskillscore `pearson_r_eff_p_value`": (peer, 20)}
+    return Case(lambda: pt.correlate(x, y), peers, y.nbytes)
+
+
+@case("Field, 25 lag maps")
+def _():
+    y, x = field(), index(field())
+
+    def peer():
+        return [xr.corr(x.shift(time=lag), y, "time") for lag in range(-12, 13)]
+
+    return Case(lambda: correlate(x, y, lags=12), {"25 of `xr.corr`": (peer, 15)}, y.nbytes)
+
+
+@case("Field, `trend`, default errors")
+def _():
+    y = field()
+    peers = {"xarray `polyfit`, with no errors": (lambda: y.polyfit("time", 1), 2)}
+    return Case(lambda: pt.trend(y), peers, y.nbytes)
+
+
+@case("Field, Spearman")
+def _():
+    y, x = field(), index(field())
+    peers = {"xskillscore `spearman_r`": (lambda: xs.spearman_r(x, y, "time", skipna=True), 2)}
+    return Case(lambda: correlate(x, y, method="spearman"), peers, y.nbytes)
+
+
+@case("Field test, 999 surrogates")
+def _():
+    y, x = field(), index(field())
+    result = correlate(x, y)
+
+    def peer():
+        phases = np.exp(2j * np.pi * rng.random((999, len(x) // 2 + 1)))
+        surrogates = stats.zscore(np.fft.irfft(np.fft.rfft(x) * phases), axis=1)
+        unit = np.nan_to_num(stats.zscore(y.values.reshape(len(x), -1), nan_policy="omit"))
+        return (np.abs(surrogates @ unit) / len(x) > 0.062).mean(axis=1)
+
+    return Case(result.field_test, {"one NumPy matrix product": (peer, 2)}, y.nbytes)
+
+
+@case("Correlation matrix, 20,000×200 frame, 5% gaps")
+def _():
+    values = rng.normal(size=(20_000, 200))
+    frame = pd.DataFrame(values).mask(rng.random(values.shape) < 0.05)
+    return Case(lambda: correlate(frame), {"pandas `corr`": (frame.corr, 2)})
+
+
 @case("Field with a field, `correlate`")
 def _():
     a, b = field(), field(copy=1)

@@ -10,14 +10,14 @@ import warnings
 
 from cases import CASES
 
-SECONDS_A_CONTENDER = 2
+SECONDS_A_CONTENDER = 3
 
 
 def best_time(call):
-    """The fastest warm run: at least two, and as many more as fit the time."""
+    """The fastest of as many warm runs as fit the time."""
     call()
     times = []
-    while len(times) < 2 or sum(times) < SECONDS_A_CONTENDER:
+    while sum(times) < SECONDS_A_CONTENDER:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 import xarray as xr
+from scipy import signal
 
 
 def ols(y, x, weights=None, intercept=True, groups=None, **errors):
@@ -47,6 +48,13 @@ def labelled(values, time=None, name=None, **attrs):
     coords = {dim: np.arange(size) * 2.5 for dim, size in zip(dims, values.shape, strict=True)}
     coords["time"] = months(len(values)) if time is None else time
     return xr.DataArray(values, coords, dims, name, attrs)
+
+
+def red_noise(rng, shape, memory=0.8, axis=0):
+    """Stationary AR(1) series."""
+    shocks = rng.normal(size=shape)
+    np.moveaxis(shocks, axis, 0)[0] /= np.sqrt(1 - memory**2)
+    return signal.lfilter([1], [1, -memory], shocks, axis)
 
 
 def with_gaps(values, rng, share=0.15):

@@ -63,6 +63,40 @@ def test_correlate(run, ocean, names):
     assert_allclose(result["r"], xr.corr(*ocean, "time"))
 
 
+@pytest.mark.parametrize(
+    ("lags", "keys"), [("1", [-1, 0, 1]), ("-2:0", [-2, -1, 0]), ("0,6", [0, 6])]
+)
+def test_lag_maps_with_field_tests(run, ocean, lags, keys):
+    words = "index", "sst", "sst.nc", "index.data", "--lags", lags, "--field-test", "--json"
+    result = json.loads(run("correlate", *words, "-o", "a.nc", "--plot", "a.png").out)
+    expected = pt.correlate(ocean[1], ocean[0], lags=keys)
+    assert_allclose(list(result["r"].values()), expected.r)
+    assert result["field_test"]["0"] == expected.field_test(lag=0).to_dict()
+    assert list(xr.load_dataset("a.nc").lag) == keys
+
+
+def test_a_matrix_and_a_partial_correlation(run, paper):
+    matrix = json.loads(run("correlate", "paper.csv", "--method", "spearman", "--json").out)
+    assert_allclose(pd.DataFrame(matrix["r"]), paper.corr("spearman"))
+    partial = json.loads(run("correlate", "paper.csv", "--control", "ph", "--json").out)
+    assert partial["pvalue"] == pytest.approx(ols(paper.strength, paper.iloc[:, 1:]).pvalues[1])
+
+
+@pytest.mark.parametrize(
+    ("words", "key", "value"),
+    [
+        ("correlation-test -0.5 32", "statistic", -3.162),
+        ("compare-correlations 0.8 21 0.5 50", "statistic", 1.9817),
+        ("regress-correlations 0.5,0.25 1,0.5;0.5,1", "r2", 0.25),
+        ("minimum-useful-correlation 0.6 -0.7", "minimum_useful_correlation", 0.42),
+        ("rms-error-ratio 0.8", "rms_error_ratio", 0.6),
+    ],
+)
+def test_commands_on_coefficients(run, words, key, value):
+    assert json.loads(run(*words.split(), "--json").out)[key] == pytest.approx(value, abs=5e-4)
+    assert str(value)[:4] in run(*words.split()).out
+
+
 def test_trend_of_a_column_against_another(run, paper):
     result = json.loads(run("trend", "paper.csv", "--var", "ph", "--time", "water", "--json").out)
     assert result["slope"] == pytest.approx(ols(paper.ph, paper.water).params[1])
@@ -105,7 +139,10 @@ def test_demo(run, tmp_path):
         (["regress", "strength ~ water", "paper.csv", "--season", "DJF"], "--season needs dates"),
         (["regress", "strength ~ water", "paper.csv", "--anomalis"], "--anomalies"),
         (["regress"], "Missing argument"),
-        (["correlate", "paper.csv"], "Name two variables"),
+        (["correlate", "paper.csv", "--lags", "2"], "--lags needs two arguments"),
+        (["correlate", "ph", "water", "paper.csv", "--lags", "x"], "not one of the forms"),
+        (["correlate", "ph", "water", "paper.csv", "--field-test"], "needs a field"),
+        (["correlation-test", "1.2", "20"], "no correlation"),
         (["trend", "paper.csv", "--var", "pH"], "Did you mean 'ph'?"),
     ],
 )

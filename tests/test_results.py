@@ -3,7 +3,6 @@
 import json
 import pickle
 
-import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -16,8 +15,6 @@ from oracles import labelled, months, ols, with_gaps
 from scipy import stats
 
 import predictand as pt
-
-matplotlib.use("agg")
 
 CALLS = {
     "regress": lambda y, x, **options: pt.regress(y, on=x, **options),
@@ -36,12 +33,6 @@ INPUTS = {
     "dataset": lambda values: xr.Dataset({"u": labelled(values), "v": labelled(-values)}),
     "nothing": lambda values: labelled(values * np.nan),
 }
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
 
 
 @pytest.mark.parametrize("call", CALLS)

@@ -28,7 +28,7 @@ def test_series_align_by_time_whatever_their_order(rng):
     result = pt.correlate(a.sample(frac=1, random_state=0), b[::-1])
     assert (result.r, result.n) == approx(paired(a, b))
     assert "1982-05 to 1988-04" in repr(result)
-    assert "28 samples" in repr(result)
+    assert "period: 28." in repr(result)
 
 
 def test_shuffling_rows_does_not_change_serial_errors(rng):

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 from predictand.errors import InputError
 
 if TYPE_CHECKING:
-    from predictand.analyses.correlate import Correlation, correlate
+    from predictand.analyses.coefficients import (
+        compare_correlations,
+        correlation_test,
+        minimum_useful_correlation,
+        regress_correlations,
+        rms_error_ratio,
+    )
+    from predictand.analyses.correlate import correlate
+    from predictand.analyses.correlation import Correlation
     from predictand.analyses.regress import Regression, regress
     from predictand.analyses.trend import Trend, trend
     from predictand.files.read import read
@@ -17,21 +25,31 @@ __all__ = [
     "InputError",
     "Regression",
     "Trend",
+    "compare_correlations",
     "correlate",
+    "correlation_test",
+    "minimum_useful_correlation",
     "read",
     "regress",
+    "regress_correlations",
+    "rms_error_ratio",
     "trend",
 ]
 
 # Each name is imported on first use, so that start-up pays only for what is called.
 _HOMES = {
-    "Correlation": "analyses.correlate",
-    "correlate": "analyses.correlate",
+    "Correlation": "analyses.correlation",
     "Regression": "analyses.regress",
-    "regress": "analyses.regress",
     "Trend": "analyses.trend",
-    "trend": "analyses.trend",
+    "compare_correlations": "analyses.coefficients",
+    "correlate": "analyses.correlate",
+    "correlation_test": "analyses.coefficients",
+    "minimum_useful_correlation": "analyses.coefficients",
     "read": "files.read",
+    "regress": "analyses.regress",
+    "regress_correlations": "analyses.coefficients",
+    "rms_error_ratio": "analyses.coefficients",
+    "trend": "analyses.trend",
 }
 
 

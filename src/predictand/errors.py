@@ -10,6 +10,10 @@ class InputError(ValueError):
     """The input cannot be analysed. The message names the cause and the cure."""
 
 
+class NoRowsError(InputError):
+    """No sample has everything that a fit needs."""
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is absent. The message gives the install command."""
 
@@ -41,3 +45,12 @@ def require(module: str, extra: str) -> ModuleType:
             f"This needs the package {error.name}. "
             f'Install it with: python -m pip install "predictand[{extra}]"'
         ) from error
+
+
+def printable(text: str) -> str:
+    """Text with its control characters made visible, so that a name cannot drive a terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )

@@ -1,32 +1,43 @@
 """The correlation of two series, of a series with a field, or of two fields cell by cell."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from predictand.analyses.correlation import Correlation
 from predictand.analyses.fitted import Fitted
-from predictand.analyses.result import Attribute, Result
+from predictand.analyses.pairs import Coefficients
 from predictand.core.arrays import Array
-from predictand.core.inference import critical_t
-from predictand.errors import InputError, listing
-from predictand.inputs.design import response_columns
-from predictand.inputs.model import Model
-from predictand.inputs.prepare import prepare, stack
-from predictand.inputs.request import Request
+from predictand.core.error_models import Ar1, ErrorModel
+from predictand.core.pairwise import pairwise_correlations
+from predictand.core.serial import Serial
+from predictand.engine.remainders import in_ranks
+from predictand.errors import InputError, NoRowsError, listing, unknown
+from predictand.inputs.columns import Column
+from predictand.inputs.design import response_columns, term_columns
+from predictand.inputs.model import MOST_COLUMNS, Model
+from predictand.inputs.prepare import Prepared, prepare, stack
+from predictand.inputs.request import Request, whole_lag
+from predictand.inputs.samples import Samples
 from predictand.inputs.seasons import SeasonSpec
 from predictand.inputs.timeline import Period
-from predictand.inputs.variables import Variable
-from predictand.report import plots
+from predictand.inputs.variables import Source, Variable
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+METHODS = ("pearson", "spearman")
+MOST_LAGS = 10_001
 
 
 def correlate(
     a: Any,
-    b: Any,
+    b: Any = None,
     *,
+    lags: int | Iterable[int] | None = None,
+    control: Any = None,
+    method: str = "pearson",
     errors: str = "auto",
     weights: Any = None,
     groups: Any = None,
@@ -35,80 +46,186 @@ def correlate(
     season: SeasonSpec | None = None,
     anomalies: bool = False,
     detrend: bool = False,
-) -> "Correlation":
-    """Pearson's correlation. Options are as for `regress`, with `a` as the predictor.
+) -> Correlation:
+    """Correlate `a` with `b`. Options not described here are as for `regress`.
 
     Args:
         a, b: Series, tables of series, or fields. Two tables pair their columns by name, and two
-            fields their cells.
+            fields their cells. Without `b`, every pair of the columns of `a` is correlated.
+        lags: Time steps by which `a` leads: lag k pairs a[t] with b[t + k]. One number k stands
+            for every lag from −k to k.
+        control: Series or fields to hold fixed, at the times of `b`, for a partial correlation.
+        method: "pearson", or "spearman" for ranks.
     """
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    if method == "spearman" and weights is not None:
+        raise InputError("Ranks take no weights. Leave out weights=, or use method='pearson'.")
+    if b is None and lags is not None:
+        raise InputError("lags= needs two arguments: correlate(a, b, lags=...).")
     request = Request(dim, during, season, anomalies, detrend, weights, groups, errors)
-    source = request.reader.open(b, "b")
-    firsts, seconds = _paired(request.reader.open(a, "a").variables(), source.variables())
-    model = Model.of(seconds, firsts, intercept=True)
-    samples = request.samples(model, source)
-    first = stack(response_columns([term[0] for term in model.terms], samples), samples)
-    second = stack(response_columns(model.responses, samples), samples)
+    request = replace(request, needs_time=lags is not None)
+    reader = request.reader
+    source = reader.open(a, "x", columns=True) if b is None else reader.open(b, "b")
+    controls = _controls(control, source, request)
+    seconds = source.variables(without=(weights, groups, *(c.name for c in controls if b is None)))
+    firsts = [] if b is None else _paired(reader.open(a, "a").variables(), seconds)
+
+    model = Model.of(seconds, firsts, intercept=True).with_terms(controls)
+    samples = request.samples(model, source, leading=model.predictor_keys[: len(firsts)])
+    columns = response_columns(model.responses, samples)
+    held = term_columns(replace(model, terms=model.terms[len(firsts) :]), samples, 0, columns)
     names = [variable.name for variable in max(seconds, firsts, key=len)]
-    # r is symmetric, and a series is much the faster as the predictor.
-    swapped = second.is_shared and not first.is_shared
-    response, term = (first, second) if swapped else (second, first)
-    fitted = Fitted.of(prepare(request, samples, response, names, [term]), symmetric=True)
+    pairing = _Pairing(request, samples, stack(columns, samples), names, held, method)
+    if b is None:
+        return _matrix(pairing, columns)
 
-    estimates = fitted.estimates
-    r = np.clip(estimates.standardized_coef[0], -1, 1)
-    defined = 1 + 0 * r
-    arrays = {
-        "r": r,
-        "pvalue": estimates.pvalue[0] * defined,
-        "dof": estimates.dof[0] * defined,
-        "n_eff": estimates.n_eff[0] * defined,
-        "n": estimates.n,
-        "r2": r**2,
-        "rms_error_ratio": np.sqrt((1 - r) * (1 + r)),
-    }
-    return Correlation(f"Correlation of {first.name} with {second.name}", fitted, arrays, {}, {})
+    def first_at(lag: int) -> Column:
+        terms = [term[0] for term in model.terms[: len(firsts)]]
+        return stack(response_columns(terms, samples, lag), samples)
+
+    title = f"{pairing.kind} of {first_at(0).name} with {pairing.second.name}"
+    if lags is None:
+        fitted = pairing.fit(pairing.prepare(first_at(0)))
+        return Correlation.of(title, fitted, Coefficients.of(fitted), {})
+    by_lag: dict[int, Prepared | None] = dict.fromkeys(_lags(lags))
+    for lag in by_lag:
+        with suppress(NoRowsError):
+            by_lag[lag] = pairing.prepare(first_at(lag))
+    if not any(by_lag.values()):
+        raise InputError(f"{title}: at none of the lags do the two have a sample to pair.")
+    unlagged = None
+    with suppress(NoRowsError):
+        unlagged = pairing.prepare(first_at(0))
+    return _lagged(title, pairing, by_lag, unlagged)
 
 
-def _paired(a: list[Variable], b: list[Variable]) -> tuple[list[Variable], list[Variable]]:
+@dataclass(frozen=True)
+class _Pairing:
+    """Everything about a correlation but its first variable."""
+
+    request: Request
+    samples: Samples
+    second: Column
+    names: list[str]
+    controls: list[Column]
+    method: str
+
+    @property
+    def kind(self) -> str:
+        words = "partial " * bool(self.controls) + "rank " * (self.method == "spearman")
+        return f"{words}correlation".capitalize()
+
+    def prepare(self, first: Column) -> Prepared:
+        # r is symmetric, and a series is much the faster as the predictor.
+        swapped = self.second.is_shared and not first.is_shared
+        response, term = (first, self.second) if swapped else (self.second, first)
+        prepared = prepare(self.request, self.samples, response, self.names, [term], self.controls)
+        if self.method == "spearman":
+            return replace(prepared, restate=partial(in_ranks, removed=prepared.removed))
+        return prepared
+
+    def fit(self, prepared: Prepared) -> Fitted:
+        return Fitted.of(prepared, symmetric=True)
+
+
+def _lagged(
+    title: str, pairing: _Pairing, by_lag: Mapping[int, Prepared | None], unlagged: Prepared | None
+) -> Correlation:
+    """A series' noise is the same at every lag, so it is modelled once if lag 0 shows it well."""
+    fullest = max(filter(None, by_lag.values()), key=lambda prepared: prepared.problem.samples)
+    shows_noise = unlagged and unlagged.problem.samples >= 0.9 * fullest.problem.samples
+    reference = pairing.fit(unlagged if unlagged and shows_noise else fullest)
+    base = Coefficients.of(reference)
+
+    def at(prepared: Prepared | None) -> Coefficients:
+        if prepared is None:
+            return Coefficients.blank(len(base.r))
+        if not (shows_noise and _models_each_series(prepared.errors)):
+            return Coefficients.of(pairing.fit(prepared))
+        return Coefficients.of(pairing.fit(replace(prepared, errors=None))).with_noise_of(base)
+
+    stacked = Coefficients.stack(map(at, by_lag.values()), len(by_lag))
+    return Correlation.of(title, reference, stacked, {"lag": tuple(by_lag)}, tuple(by_lag.values()))
+
+
+def _models_each_series(errors: ErrorModel | None) -> bool:
+    return isinstance(errors, Ar1 | Serial)
+
+
+def _matrix(pairing: _Pairing, columns: list[Column]) -> Correlation:
+    """Plain correlations come from cross-products; the rest are fitted a row at a time."""
+    size = len(columns)
+    if not 2 <= size <= MOST_COLUMNS:
+        raise InputError(
+            f"A correlation matrix needs from 2 to {MOST_COLUMNS:,} variables, not {size}. "
+            "Give a table, or two arguments: correlate(a, b)."
+        )
+
+    def row(column: Column) -> Fitted | None:
+        with suppress(NoRowsError):
+            return pairing.fit(pairing.prepare(column))
+        return None
+
+    reference = next(filter(None, map(row, columns)), None)
+    if reference is None:
+        raise InputError("No rows are left to correlate: every value is missing.")
+    prepared, cells = reference.prepared, reference.prepared.layout.cells
+    plain: list[Coefficients | None] = [None] * size
+    if prepared.is_plain and cells == size:
+        table = pairing.second.field.values
+        with np.errstate(all="ignore"):
+            r, n, safe = pairwise_correlations(table)
+        plain = [
+            Coefficients.independent(r[i], n[i]) if safe[i].all() else None for i in range(size)
+        ]
+
+    def at(i: int) -> Coefficients:
+        if known := plain[i]:
+            return known
+        fitted = row(columns[i])
+        return Coefficients.of(fitted) if fitted else Coefficients.blank(cells)
+
+    stacked = Coefficients.stack(map(at, range(size)), size)
+    own: Array = np.eye(size, dtype=bool).repeat(cells // size, axis=1)
+    title = f"{pairing.kind}s among {pairing.second.name}"
+    # The rows that the first variable lacks are not dropped from the other pairs.
+    reference = replace(reference, prepared=replace(prepared, notes=pairing.samples.notes))
+    return Correlation.of(title, reference, stacked.untested(own), {"variable": pairing.names})
+
+
+def _controls(control: Any, source: Source, request: Request) -> list[Variable]:
+    names = [control] if isinstance(control, str) else control
+    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+        return [source[name] for name in names]
+    if control is None:
+        return []
+    return request.reader.open(control, "control", columns=True).variables()
+
+
+def _paired(a: list[Variable], b: list[Variable]) -> list[Variable]:
+    """The variables of `a`, in the order of their partners in `b`."""
+    if not a:
+        raise InputError("The first argument holds no variables.")
     if min(len(a), len(b)) < 2:
-        return a, b
+        return a
     by_name = {variable.name: variable for variable in a}
     if unpaired := by_name.keys() ^ {variable.name for variable in b}:
         raise InputError(
             "Two tables are correlated column by column, but only one has "
             f"{listing(sorted(unpaired))}. Give them the same columns, or pass one column."
         )
-    return [by_name[variable.name] for variable in b], b
+    return [by_name[variable.name] for variable in b]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Correlation(Result):
-    """The result of `correlate`."""
-
-    r = Attribute("correlation coefficient")
-    r2 = Attribute("share of the variance explained")
-    rms_error_ratio = Attribute("rms error of a linear forecast, over that of the mean")
-
-    def _limits(self, level: float) -> Array:
-        """Limits that are symmetric in Fisher's z = atanh(r)."""
-        estimates, r, dof = self._fitted.estimates, self._arrays["r"], self._arrays["dof"]
-        with np.errstate(all="ignore"):
-            if self._fitted.prepared.errors is None:
-                margin = critical_t(level, np.inf) / np.sqrt(dof - 1)
-            else:
-                # The z of the r that would just be significant, so that limits agree with p.
-                scale = estimates.inflation[0] / estimates.residual_dof
-                margin = np.arcsinh(critical_t(level, dof) * np.sqrt(scale))
-            z = np.arctanh(np.clip(r, -1 + 1e-16, 1 - 1e-16))
-            return np.tanh([z - margin, z + margin])
-
-    def _scatter(self, ax: "Axes | None") -> "Axes":
-        prepared, (y, fitted) = self._fitted.prepared, self._fitted.series()
-        *_, a, b = prepared.problem.names
-        if "Removed" in prepared.facts or prepared.problem.own:
-            a, b, x = f"{a} (anomaly)", f"{b} (anomaly)", fitted / self._fitted.estimates.coef[0]
-        else:
-            x = prepared.problem.shared[:, 0]
-        title = f"{self._title}: r = {self._arrays['r'][0]:.3f}\n{self._caption()}"
-        return plots.draw_scatter(ax, plots.Scale(a, x), plots.Scale(b, y), fitted, title)
+def _lags(lags: int | Iterable[int]) -> list[int]:
+    if not isinstance(lags, Iterable):
+        if whole_lag(lags) < 0:
+            raise InputError(
+                f"lags={lags} would run from {-lags} to {lags}. For one lag give [{lags}]."
+            )
+        lags = range(-lags, lags + 1)
+    chosen = [whole_lag(lag) for lag, _ in zip(lags, range(MOST_LAGS + 1), strict=False)]
+    if not 0 < len(chosen) <= MOST_LAGS:
+        raise InputError(f"lags= must hold from 1 to {MOST_LAGS:,} lags.")
+    return chosen

@@ -1,7 +1,7 @@
 """A finished fit, which can go back to its data for what was too large or slow to keep."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -10,9 +10,11 @@ import numpy as np
 from predictand.core.arrays import Array
 from predictand.core.estimates import Estimates
 from predictand.core.problem import Problem
-from predictand.engine.fit import TABLE_CELLS, Outcome, fit
+from predictand.engine.fit import TABLE_CELLS, Outcome, fit, fit_restated
+from predictand.engine.remainders import remainder, values_of
 from predictand.errors import InputError
 from predictand.inputs.prepare import Prepared
+from predictand.report.plots import Scale
 
 _PROBES = 4096
 
@@ -25,10 +27,12 @@ class Fitted:
 
     @classmethod
     def of(cls, prepared: Prepared, *, symmetric: bool = False, condition: bool = False) -> Self:
-        problem = prepared.problem
+        problem, errors = prepared.problem, prepared.errors
+        if prepared.restate:
+            return cls(prepared, fit_restated(problem, prepared.restate, errors), _probe(problem))
         # A singular value decomposition in every cell would cost more than the fit.
         cheap = len(problem.terms) < 2 or math.prod(problem.grid) <= TABLE_CELLS
-        outcome = fit(problem, prepared.errors, symmetric=symmetric, condition=condition and cheap)
+        outcome = fit(problem, errors, symmetric=symmetric, condition=condition and cheap)
         return cls(prepared, outcome, _probe(problem))
 
     @property
@@ -49,28 +53,41 @@ class Fitted:
         observed = self.prepared.problem.response.read().reshape(residuals.shape)
         return np.subtract(observed, residuals, out=residuals)
 
-    def series(self) -> tuple[Array, Array]:
-        """A lone response and its fitted values, less whatever was removed from it."""
-        problem, residuals = self.prepared.problem, self.residuals()[:, 0]
-        y = problem.response.read().ravel() + 0 * residuals
-        if "Removed" in self.prepared.facts:
-            nuisance = problem.nuisance[: problem.shared.shape[1]]
-            bare = replace(
-                problem,
-                response=replace(problem.response, values=y[:, None], rows=None),
-                shared=problem.shared[:, nuisance],
-                precision=problem.precision[nuisance],
-                terms=problem.terms[:0],
+    def check_unchanged(self) -> None:
+        self._again()
+
+    def series(self) -> tuple[Scale | None, Scale, Array]:
+        """For a plot of a lone fit: its first term, its response, and the fitted values.
+
+        All are less whatever was removed or held fixed.
+        """
+        self.check_unchanged()
+        problem, suffix = self.prepared.problem.tile(()), ""
+        if self.prepared.restate:
+            problem, suffix = self.prepared.restate(problem), " (rank)"
+        nuisance = problem.nuisance
+        adjusted = nuisance.any() or problem.strata is not None
+
+        def scale(variable: int) -> Scale:
+            values = (
+                remainder(problem, variable, nuisance) if adjusted else values_of(problem, variable)
             )
-            y = _present(fit(bare, residuals=True).residuals)[:, 0]
-        return y, y - residuals
+            label = problem.names[variable] + (suffix or " (anomaly)" * bool(adjusted))
+            return Scale(label, np.where(problem.present(), values, np.nan).ravel())
+
+        y = scale(-1)
+        fitted = y.values - _present(fit(problem, residuals=True).residuals).ravel()
+        return scale(problem.terms[0]) if len(problem.terms) else None, y, fitted
 
     def _again(self, condition: bool = False, residuals: bool = False) -> Outcome:
         """Fit again, and insist on the same answer: the inputs were never copied."""
-        problem = self.prepared.problem
+        problem, restate = self.prepared.problem, self.prepared.restate
         probes = zip(self.probes, _probe(problem), strict=True)
         if all(np.array_equal(then, now, equal_nan=True) for then, now in probes):
-            outcome = fit(problem, condition=condition, residuals=residuals)
+            if restate:
+                outcome = fit_restated(problem, restate, None)
+            else:
+                outcome = fit(problem, condition=condition, residuals=residuals)
             if _agree(self.estimates, outcome.estimates):
                 return outcome
         raise InputError(
@@ -90,9 +107,15 @@ def _probe(problem: Problem) -> list[Array]:
 
 def _agree(a: Estimates, b: Estimates) -> bool:
     """Equal but for rounding, which can differ with the number of threads."""
-    pairs = (a.coef, b.coef), (a.mean, b.mean), (a.residual_sd, b.residual_sd)
+    # A coefficient near zero is judged against its standard error, and a mean against the noise.
+    pairs = (
+        (a.coef, b.coef, a.stderr),
+        (a.mean, b.mean, a.residual_sd),
+        (a.residual_sd, b.residual_sd, 0),
+    )
     return np.array_equal(a.n, b.n) and all(
-        np.allclose(then, now, rtol=1e-9, atol=0, equal_nan=True) for then, now in pairs
+        np.allclose(then, now, rtol=1e-9, atol=1e-9 * np.nan_to_num(size), equal_nan=True)
+        for then, now, size in pairs
     )
 
 

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from predictand.analyses.field_test import LocalTests
 from predictand.analyses.fitted import Fitted
 from predictand.analyses.least_squares import LeastSquares, per, tests
-from predictand.analyses.result import Attribute, spread
+from predictand.analyses.pairs import Coefficients
+from predictand.analyses.result import Attribute
 from predictand.core.arrays import Array
 from predictand.core.inference import discoveries
 from predictand.errors import InputError, listing, unknown
@@ -21,6 +23,8 @@ from predictand.inputs.seasons import SeasonSpec
 from predictand.inputs.timeline import Period
 from predictand.inputs.variables import Source
 from predictand.report import plots
+from predictand.report.findings import place
+from predictand.report.summary import spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,11 +72,12 @@ def regress(
         lag: The number of time steps by which the predictors lead.
     """
     request = Request(dim, during, season, anomalies, detrend, weights, groups, errors)
+    request = replace(request, needs_time=whole_lag(lag) != 0)
     model, source = _model(y, data, on, request)
     model = replace(model, intercept=model.intercept and intercept)
     samples = request.samples(model, source)
     responses = response_columns(model.responses, samples)
-    columns = term_columns(model, samples, whole_lag(lag), responses)
+    columns = term_columns(model, samples, lag, responses)
     if not columns and not model.intercept:
         raise InputError("The model has no terms. Give it a predictor or an intercept.")
     response = stack(responses, samples)
@@ -174,7 +179,7 @@ class Regression(LeastSquares):
         return self._fitted.condition if name == "condition_number" else self._arrays[name]
 
     def _all(self) -> Mapping[str, Array]:
-        return {**self._arrays, "condition_number": self._fitted.condition}
+        return {**super()._all(), "condition_number": self._fitted.condition}
 
     def _wrap(self, name: str, values: Array) -> Any:
         wrapped = super()._wrap(name, values)
@@ -193,8 +198,25 @@ class Regression(LeastSquares):
     def _plotted_by_default(self) -> dict[str, Any]:
         return {"term": self._slopes[0]}
 
-    def _units_of_estimate(self, picks: Mapping[str, int]) -> str | None:
-        return self._term_units[picks["term"]]
+    def _units_of_estimate(self, where: Mapping[str, Any]) -> str | None:
+        return self._term_units[place("term", self.terms, where["term"])]
+
+    def _local_tests(self, term: Any) -> LocalTests:
+        if term is None and len(self._slopes) > 1:
+            raise InputError(
+                f"A field test is for one map. Choose term= from {listing(self._slopes)}."
+            )
+        row = place("term", self.terms, self._slopes[0] if term is None else term)
+        if self.terms[row] == INTERCEPT:
+            raise InputError("The intercept has no predictor to make surrogates of. Choose a term.")
+        # As a partial correlation, whose critical value does not depend on the term's phases.
+        prepared = self._fitted.prepared
+        column = prepared.problem.terms[[row - len(self.terms)]]
+        prepared = replace(
+            prepared, problem=replace(prepared.problem, terms=column, intercept=False)
+        )
+        found = Coefficients.of(Fitted.of(prepared, symmetric=True))
+        return LocalTests(prepared, found.pvalues(), found)
 
     def _facts(self) -> dict[str, str]:
         arrays, problem = self._arrays, self._fitted.prepared.problem
@@ -219,15 +241,10 @@ class Regression(LeastSquares):
         return notes
 
     def _scatter(self, ax: "Axes | None") -> "Axes":
-        problem, (y, fitted) = self._fitted.prepared.problem, self._fitted.series()
-        removed = "Removed" in self._fitted.prepared.facts
-        suffix = " (anomaly)" * removed
-        x = plots.Scale("fitted", fitted)
-        if len(problem.terms) and not problem.own:
-            first, *others = (problem.names[term] for term in problem.terms)
-            if removed and not others:
-                x = plots.Scale(first + suffix, fitted / self._arrays["coef"][-1, 0])
-            elif not removed and all(name.startswith(f"{first}^") for name in others):
-                x = plots.Scale(first, problem.shared[:, problem.terms[0]])
-        observed = plots.Scale(problem.names[-1] + suffix, y)
-        return plots.draw_scatter(ax, x, observed, fitted, f"{self._title}\n{self._caption()}")
+        x, y, fitted = self._fitted.series()
+        # A curve in one variable can be drawn against it, and anything else against the fit.
+        first, *others = self._slopes
+        curve = "Removed" not in self._fitted.prepared.facts
+        if x is None or not all(curve and name.startswith(f"{first}^") for name in others):
+            x = plots.Scale("fitted", fitted)
+        return plots.draw_scatter(ax, x, y, fitted, f"{self._title}\n{self._caption()}")

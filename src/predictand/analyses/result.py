@@ -1,6 +1,5 @@
 """What every result has: attributes in the caller's own types, tables, a summary and a plot."""
 
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import predictand
+from predictand.analyses.field_test import FieldTest, LocalTests, field_test
 from predictand.analyses.fitted import Fitted
 from predictand.core.arrays import Array
 from predictand.core.inference import discoveries
-from predictand.errors import InputError, require, unknown
+from predictand.errors import InputError, require
 from predictand.inputs.layout import Layout, Leading
-from predictand.report import plots
-from predictand.report.summary import Summary, number, probability
+from predictand.report.findings import Findings
+from predictand.report.summary import Summary, spread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,6 +68,35 @@ class Result(ABC):
             raise InputError("Only a regression has terms. Leave out term=.")
         return self._wrap_significant(self._discoveries(alpha), alpha, self._leading)
 
+    def field_test(
+        self,
+        alpha: float = 0.05,
+        term: str | None = None,
+        *,
+        lag: int | None = None,
+        surrogates: int = 999,
+        seed: int | None = 0,
+        area_weights: Any = "auto",
+        progress: bool | None = None,
+    ) -> FieldTest:
+        """Test whether more of the map has p < `alpha` than chance would give.
+
+        Args:
+            term, lag: The map to test, if the result has several.
+            surrogates: How many predictors with the same spectrum and random phases to try.
+            seed: The same seed gives the same answer; None draws a fresh one.
+            area_weights: "auto" for a coordinate of cell areas or else the cosine of latitude,
+                None for equal weights, or the areas.
+            progress: Whether to show a progress bar. By default, on a terminal.
+        """
+        if term is not None and "term" not in self._leading:
+            raise InputError("Only a regression has terms. Leave out term=.")
+        if lag is not None and "lag" not in self._leading:
+            raise InputError("This result has no lags. Leave out lag=.")
+        self._fitted.check_unchanged()
+        local = self._local_tests(term if lag is None else lag)
+        return field_test(local, self._title, alpha, surrogates, seed, area_weights, progress)
+
     def to_dataframe(self) -> "pd.DataFrame":
         """A tidy table, with 95% limits: a row for each cell and each term or lag."""
         lower, upper = self._limits(0.95)
@@ -96,7 +125,7 @@ class Result(ABC):
             if values.ndim > 1:
                 (labels,) = self._leading.values()
                 return {str(label): plain(row) for label, row in zip(labels, values, strict=True)}
-            cells = np.ma.masked_invalid(values).reshape(layout.shape)
+            cells = np.ma.array(values, mask=~np.isfinite(values)).reshape(layout.shape)
             several = len(layout.responses) > 1
             return (
                 dict(zip(layout.responses, cells.tolist(), strict=True))
@@ -115,37 +144,11 @@ class Result(ABC):
         Keywords pick a label along any dimension, as in `term="soi"` or `level=850`. Of a
         dimension that is left over, the first label is shown.
         """
-        labels = {**self._leading, **self._layout.labels}
         where = self._plotted_by_default() | where
-        for dim in where.keys() - labels.keys():
-            raise unknown("dimension", dim, labels)
-        free = [dim for dim in labels if dim not in where and len(labels[dim]) > 1]
-        if self._layout.cells == 1 and not free:
+        if self._layout.cells == 1 and not self._leading.keys() - where.keys():
             return self._scatter(ax)
-        shown = [dim for dim in free if dim != "response"][-2:] or free
-        picks = {d: _place(d, labels[d], where.get(d)) for d in labels if d not in shown}
-        index = tuple(picks.get(dim, slice(None)) for dim in labels)
-        shape = tuple(map(len, labels.values()))
-
-        def pick(values: Array) -> Array:
-            return values.reshape(shape)[index]
-
-        picked = [f"{d} = {labels[d][i]}" for d, i in picks.items() if len(labels[d]) > 1]
-        title = f"{', '.join([self._title, *picked])}\n{self._caption()}"
-        units = self._units_of_estimate(picks)
-        label = f"{self._estimate} ({units})" if units and units != "1" else self._estimate
-        estimate = pick(self._arrays[self._estimate])
-        scales = [plots.Scale(dim, labels[dim]) for dim in shown]
-        if len(shown) < 2:
-            limits = np.array([pick(bound) for bound in self._limits(0.95)])
-            across = scales[0] if scales else plots.Scale("", [""])
-            along = plots.Scale(f"{label}, with 95% limits", np.atleast_1d(estimate))
-            return plots.draw_profile(ax, across, along, limits.reshape(2, -1), title)
-        significant = pick(self._discoveries(0.05))
-        if shown[0].casefold().startswith("lon"):
-            scales, estimate, significant = scales[::-1], estimate.T, significant.T
-        colour = plots.Scale(f"{label}; dots: significant at a 5% false discovery rate", estimate)
-        return plots.draw_map(ax, scales[1], scales[0], colour, significant, title)
+        limits, units = self._limits(0.95), self._units_of_estimate(where)
+        return self._findings.plot(ax, where, limits, units, self._title, self._caption())
 
     def __repr__(self) -> str:
         return self._summary().text()
@@ -156,6 +159,10 @@ class Result(ABC):
     @abstractmethod
     def _limits(self, level: float) -> Array:
         """(2, ..., cells)"""
+
+    @abstractmethod
+    def _local_tests(self, label: Any) -> LocalTests:
+        """The tests of the map with this term or lag, or of the only map if that is None."""
 
     @abstractmethod
     def _scatter(self, ax: "Axes | None") -> "Axes":
@@ -169,14 +176,23 @@ class Result(ABC):
     def _estimate(self) -> str:
         return next(iter(self._arrays))
 
+    @property
+    def _findings(self) -> Findings:
+        estimate, pvalue = self._arrays[self._estimate], self._arrays["pvalue"]
+        labels = self._leading, self._layout.labels
+        return Findings(self._estimate, *labels, estimate, pvalue, self._discoveries(0.05))
+
     def _array(self, name: str) -> Array:
         return self._arrays[name]
 
     def _all(self) -> Mapping[str, Array]:
-        return self._arrays
+        return {**self._arrays, "significant": self._discoveries(0.05)}
 
     def _describe(self, name: str, values: Array) -> tuple[Leading, dict[str, Any]]:
-        attrs = {"long_name": getattr(type(self), name).__doc__, "units": self._units.get(name)}
+        described = getattr(type(self), name).__doc__
+        if name == "significant":
+            described = "significant at a false discovery rate of 0.05"
+        attrs = {"long_name": described, "units": self._units.get(name)}
         return self._leading if values.ndim > 1 else {}, attrs
 
     def _wrap(self, name: str, values: Array) -> Any:
@@ -193,7 +209,7 @@ class Result(ABC):
     def _plotted_by_default(self) -> dict[str, Any]:
         return {}
 
-    def _units_of_estimate(self, picks: Mapping[str, int]) -> str | None:
+    def _units_of_estimate(self, where: Mapping[str, Any]) -> str | None:
         return self._units.get(self._estimate)
 
     def _caption(self) -> str:
@@ -214,55 +230,10 @@ class Result(ABC):
             sizes = " × ".join(f"{len(labels)} {dim}" for dim, labels in layout.labels.items())
             facts["Cells"] = f"{used:,} with data, of {sizes}"
         facts |= self._fitted.prepared.facts | self._facts()
-        names, table = self._listing() if layout.cells <= _LISTED_CELLS else self._digest()
+        if layout.cells <= _LISTED_CELLS:
+            n_eff = self._arrays["n_eff"] if self._fitted.prepared.errors else None
+            stderr = self._arrays.get("stderr")
+            names, table = self._findings.listing(self._limits(0.95), stderr, n_eff)
+        else:
+            names, table = self._findings.digest()
         return Summary(self._title, facts, names | table, self._notes(), labels=len(names))
-
-    def _listing(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-        """The labels and the numbers of a table with a row for every test."""
-        labels = {**self._leading, **self._layout.labels}
-        rows = list(itertools.product(*labels.values()))
-        names = {dim: [str(row[i]) for row in rows] for i, dim in enumerate(labels)}
-        arrays, (lower, upper) = self._arrays, self._limits(0.95)
-        columns = {name: arrays[name] for name in (self._estimate, "stderr") if name in arrays}
-        columns |= {"95% lower": lower, "upper": upper}
-        table = {name: [number(v) for v in values.ravel()] for name, values in columns.items()}
-        table["pvalue"] = [probability(p) for p in arrays["pvalue"].ravel()]
-        if self._fitted.prepared.errors:
-            table["n_eff"] = [number(np.round(v, 1), 9) for v in arrays["n_eff"].ravel()]
-        return names, table
-
-    def _digest(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-        """The labels and the numbers of a table that sums up the cells."""
-        estimates = np.atleast_2d(self._arrays[self._estimate])
-        tested = np.atleast_2d(~np.isnan(self._arrays["pvalue"])).sum(axis=1)
-        found = np.atleast_2d(self._discoveries(0.05)).sum(axis=1)
-        quantiles = np.array([_quantiles(row, (0, 0.5, 1)) for row in estimates]).T
-        headers = f"least {self._estimate}", "median", "greatest"
-        table = {h: [number(v, 4) for v in q] for h, q in zip(headers, quantiles, strict=True)}
-        table["significant at 5% FDR"] = [
-            f"{some:,} of {total:,} ({some / total:.0%})" if total else "-"
-            for some, total in zip(found, tested, strict=True)
-        ]
-        return {dim: list(map(str, labels)) for dim, labels in self._leading.items()}, table
-
-
-def spread(values: Array, digits: int = 4) -> str:
-    """One number, or the range of those that differ from cell to cell."""
-    least, median, greatest = (number(v, digits) for v in _quantiles(values, (0, 0.5, 1)))
-    return least if least == greatest else f"{least} to {greatest}, median {median}"
-
-
-def _quantiles(values: Array, shares: tuple[float, ...]) -> Array:
-    known = values[~np.isnan(values)]
-    return (
-        np.quantile(known, shares, method="nearest") if known.size else np.full(len(shares), np.nan)
-    )
-
-
-def _place(dim: str, labels: Any, wanted: Any) -> int:
-    if wanted is None:
-        return 0
-    matches = [i for i, label in enumerate(labels) if label == wanted or str(label) == str(wanted)]
-    if not matches:
-        raise unknown(dim, wanted, labels)
-    return matches[0]

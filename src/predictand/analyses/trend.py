@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from predictand.analyses.field_test import LocalTests
 from predictand.analyses.fitted import Fitted
 from predictand.analyses.least_squares import LeastSquares, tests
 from predictand.analyses.result import Attribute
@@ -129,17 +130,18 @@ class Trend(LeastSquares):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"units": self.units}
 
+    def _local_tests(self, label: Any) -> LocalTests:
+        return LocalTests(self._fitted.prepared, self._arrays["pvalue"], None)
+
     def _facts(self) -> dict[str, str]:
         return {"Units": self.units}
 
     def _scatter(self, ax: "Axes | None") -> "Axes":
-        prepared, (y, fitted) = self._fitted.prepared, self._fitted.series()
-        name = prepared.problem.names[-1]
+        prepared, (_, y, fitted) = self._fitted.prepared, self._fitted.series()
         x = plots.Scale("time" if "Period" in prepared.facts else "sample", self._times)
         if "Removed" in prepared.facts:
             # Removing each month's mean also flattens time within the year. Put that part back.
             time = prepared.problem.shared[:, -1]
-            line = self._arrays["slope"] * (time - time[~np.isnan(y)].mean())
-            name, y, fitted = f"{name} (anomaly)", y - fitted + line, line
-        title = f"{self._title}\n{self._caption()}"
-        return plots.draw_scatter(ax, x, plots.Scale(name, y), fitted, title)
+            line = self._arrays["slope"] * (time - time[~np.isnan(fitted)].mean())
+            y, fitted = replace(y, values=y.values - fitted + line), line
+        return plots.draw_scatter(ax, x, y, fitted, f"{self._title}\n{self._caption()}")

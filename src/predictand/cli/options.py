@@ -11,6 +11,7 @@ from typer import Option
 
 _Fit = partial(Option, rich_help_panel="Samples and errors")
 _Read = partial(Option, rich_help_panel="Reading")
+_Test = partial(Option, rich_help_panel="Field significance")
 _Write = partial(Option, rich_help_panel="Output")
 
 
@@ -54,6 +55,14 @@ class Writing:
     output: Annotated[Path | None, _Write("--output", "-o", help="Write CF NetCDF here.")] = None
     plot: Annotated[Path | None, _Write(help="Draw the result here: .png, .pdf or .svg.")] = None
     json: Annotated[bool, _Write("--json", help="Print JSON in place of the summary.")] = False
+
+
+@dataclass(frozen=True)
+class FieldTesting:
+    field_test: Annotated[bool, _Test("--field-test", help="Test each map as a whole.")] = False
+    alpha: Annotated[float, _Test(help="The level of the test in each cell.")] = 0.05
+    surrogates: Annotated[int, _Test(help="The number of surrogate predictors.")] = 999
+    seed: Annotated[int, _Test(help="Fixes the surrogates.")] = 0
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -18,13 +18,18 @@ def critical_t(level: float, dof: Array | float) -> Array:
     return -special.stdtrit(dof, (1 - level) / 2)
 
 
+def check_alpha(alpha: float) -> float:
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha={alpha} is not between 0 and 1. For the 5% level give 0.05.")
+    return alpha
+
+
 def discoveries(pvalues: Array, alpha: float) -> Array:
     """Which tests stand at a false discovery rate of `alpha` (Benjamini and Hochberg).
 
     A NaN is no test: it is not counted, and never stands.
     """
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha={alpha} is not between 0 and 1. For the 5% level give 0.05.")
+    check_alpha(alpha)
     ranked = np.sort(pvalues[~np.isnan(pvalues)])
     passed = ranked[ranked * len(ranked) <= alpha * np.arange(1, len(ranked) + 1)]
     return pvalues <= passed.max(initial=-1)

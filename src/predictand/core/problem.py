@@ -68,6 +68,7 @@ class Problem:
     strata: Array | None = None  # (n,) which of several means each sample has, counted from 0
     weights: Array | None = None  # (n,) all positive
     own_weights: Field | None = None
+    spent: int = 0  # degrees of freedom that went on something already taken out of the data
     # What rounding took from `shared`. Only the careful path asks.
     tails: Callable[[], Array] | None = None
 
@@ -106,6 +107,9 @@ class Problem:
             own=tuple(map(change, self.own)),
             own_weights=self.own_weights and change(self.own_weights),
         )
+
+    def tile(self, box: tuple[int | slice, ...]) -> Self:
+        return self.with_fields(lambda field: field.tile(box))
 
     def select(self, cells: Array) -> Self:
         """The same problem for some of a tile's cells, given in rising order."""

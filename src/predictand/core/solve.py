@@ -73,7 +73,7 @@ def solve(problem: Problem, basis: Basis, sums: Sums) -> Solution:
     loss = np.maximum(growth.max(axis=0, initial=1), np.where(sums.yy, sums.yy / abs(tss), 1))
 
     used = ~constant
-    dof = sums.count - used.sum(axis=0) - (per_weight > 0).sum(axis=0)
+    dof = sums.count - problem.spent - used.sum(axis=0) - (per_weight > 0).sum(axis=0)
     return Solution(
         sums=sums,
         x_mean=x_mean,

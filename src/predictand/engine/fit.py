@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -18,7 +18,7 @@ from predictand.core.solve import Solution, solve
 from predictand.core.sums import Sums, batch_by_gaps, own_origins, sum_blocks
 from predictand.core.visit import Visit
 from predictand.engine import threads
-from predictand.engine.tiles import BLOCK_VALUES, Tile, tiles
+from predictand.engine.tiles import BLOCK_VALUES, Tile, narrow_tiles, tiles
 
 # Up to this many cells are a table, solved in its own columns. More share a rotation.
 TABLE_CELLS = 8
@@ -30,7 +30,9 @@ _KERNEL_COLUMNS = 16
 _SMALL_VALUES = 50_000
 _SMALL_LOSS = 1e3
 _LOSS = 1e6
-_VISIT_VALUES = 2**17
+_VISIT_VALUES = 2**18
+
+Restatement = Callable[[Problem], Problem]
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,20 @@ def fit(
     return outcome
 
 
+def fit_restated(problem: Problem, restate: Restatement, errors: ErrorModel | None) -> Outcome:
+    """Correlate variables that must be made afresh for each tile, such as ranks."""
+    estimates = Estimates.blank(len(problem.terms), math.prod(problem.grid))
+
+    def fit_tile(tile: Tile) -> None:
+        part = problem.tile(tile.box)
+        if len(cells := np.flatnonzero(part.present().any(axis=0))):
+            outcome = fit(restate(part.select(cells)), errors, symmetric=True)
+            estimates.put(cells + tile.cells.start, outcome.estimates)
+
+    threads.run(fit_tile, narrow_tiles(problem))
+    return Outcome(estimates, None, None)
+
+
 class _Job:
     """One fit in progress. Tiles write to separate cells of the outcome, and share no more."""
 
@@ -89,15 +105,15 @@ class _Job:
             self.summarise = partial(Octets.of(self.problem, self.basis.origin).summarise)
 
     def fit_tile(self, tile: Tile) -> None:
-        problem = self.problem.with_fields(lambda field: field.tile(tile.box))
+        problem = self.problem.tile(tile.box)
         for cells, sums in self.summarise(problem):
             batch = problem.select(cells)
             solution = solve(batch, self.basis, sums)
             self._conclude(batch, self.basis, solution, cells + tile.cells.start)
             unsafe = cells[self._is_unsafe(solution)]
             if len(unsafe):
-                original = self.original.with_fields(lambda field: field.tile(tile.box))
-                self._fit_carefully(original.select(unsafe), unsafe + tile.cells.start)
+                original = self.original.tile(tile.box).select(unsafe)
+                self._fit_carefully(original, unsafe + tile.cells.start)
 
     def _is_unsafe(self, solution: Solution) -> Array:
         sums = solution.sums

@@ -30,7 +30,12 @@ class Column:
         values = self.field.read()
         if self.is_shared:
             return values.astype(np.float64, copy=False)
-        return np.where(self.field.present(values), values, np.float64("nan")).T
+        return np.where(self.field.present(values).T & self.matched, values.T, np.float64("nan"))
+
+    @property
+    def matched(self) -> Array | bool:
+        """Which samples a field has a row for."""
+        return self.field.rows is None or self.field.rows >= 0
 
     def tail(self) -> Array:
         """What rounding took from a shared column."""

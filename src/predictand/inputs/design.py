@@ -15,8 +15,8 @@ from predictand.inputs.model import MOST_COLUMNS, Model
 from predictand.inputs.samples import Samples
 
 
-def response_columns(expressions: list[ast.expr], samples: Samples) -> list[Column]:
-    columns = [column for node in expressions for column in Evaluator(samples).columns(node)]
+def response_columns(expressions: list[ast.expr], samples: Samples, lag: int = 0) -> list[Column]:
+    columns = [column for node in expressions for column in Evaluator(samples, lag).columns(node)]
     for column in columns:
         if column.levels is not None:
             raise InputError(

@@ -4,7 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from predictand.errors import InputError
@@ -34,6 +34,11 @@ class Model:
         names: list[ast.expr] = [ast.Name(key) for key in variables]
         terms: list[tuple[ast.expr, ...]] = [(name,) for name in names[len(responses) :]]
         return cls(names[: len(responses)], terms, intercept, variables)
+
+    def with_terms(self, predictors: list[Variable]) -> Self:
+        added = {key_for(i): v for i, v in enumerate(predictors, len(self.variables))}
+        terms = [*self.terms, *((ast.Name(key),) for key in added)]
+        return replace(self, terms=terms, variables=self.variables | added)
 
     @property
     def response_keys(self) -> list[str]:

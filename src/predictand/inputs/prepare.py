@@ -10,9 +10,9 @@ import numpy as np
 from predictand.core.arrays import ALL, Array, Selection
 from predictand.core.error_models import ErrorModel
 from predictand.core.problem import Field, Problem
-from predictand.engine.fit import KERNEL_VALUES
+from predictand.engine.fit import KERNEL_VALUES, Restatement
 from predictand.engine.tiles import finite_rows
-from predictand.errors import InputError, listing
+from predictand.errors import InputError, NoRowsError, listing
 from predictand.inputs.columns import Column, derived, side_by_side
 from predictand.inputs.layout import Layout
 from predictand.inputs.request import GROUPS, WEIGHTS, Request
@@ -29,6 +29,15 @@ class Prepared:
     facts: dict[str, str]  # how the data was used, for the summary
     notes: list[str]
     positions: Array  # of the samples used, on the timeline
+    removed: int  # how many of the first columns are a seasonal cycle or a trend
+    restate: Restatement | None = None  # turns each tile into the one to fit
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is an unweighted fit of the values themselves, with independent errors."""
+        problem = self.problem
+        extras = problem.strata, problem.weights, problem.own_weights, self.errors, self.restate
+        return all(extra is None for extra in extras) and not problem.nuisance.any()
 
 
 def stack(columns: Sequence[Column], samples: Samples) -> Column:
@@ -53,88 +62,87 @@ def prepare(
     response: Column,
     responses: Sequence[str],
     terms: Sequence[Column],
+    controls: Sequence[Column] = (),
     *,
     centred: bool = True,
     intercept: bool = False,
 ) -> Prepared:
-    """`responses` names the variables stacked in `response`."""
-    shared = [column for column in terms if column.is_shared]
-    own = [column for column in terms if not column.is_shared]
+    """`responses` names the variables stacked in `response`. Controls are fitted, not reported."""
+    shared = [column for column in (*controls, *terms) if column.is_shared]
+    own = [column for column in (*controls, *terms) if not column.is_shared]
     x = side_by_side([c.field.values for c in shared]) if shared else np.empty((samples.size, 0))
     weights, groups = _weights(samples), _groups(samples)
-    usable = _usable(x, shared) & ~samples.unmatched
-    if weights is not None and weights.values.ndim == 1:
-        usable &= weights.values > 0
-    if groups is not None:
-        usable &= ~np.isnan(groups)
-    if not usable.any():
-        raise InputError(
-            f"No rows are left to fit {response.name!r} on: each lacks a predictor, "
-            "or has no weight, or lies beyond a lag."
-        )
+    usable = _usable(x, shared, [response, *own], weights, groups)
     kept: Selection = ALL if usable.all() else np.flatnonzero(usable)
-    positions = samples.positions[kept]
+    positions, layout = samples.positions[kept], _layout(samples, responses, kept)
+    strata, nuisances, removed = _removals(request, samples, positions)
 
-    facts = _period(samples, response, usable)
-    cycle = _cycle(samples, positions) if request.anomalies else Cycle("")
-    nuisances = [derived("the seasonal cycle", values) for values in cycle.columns]
-    removed = [cycle.description] * request.anomalies
-    if request.detrend:
-        keys = samples.timeline.keys[positions]
-        nuisances.append(derived("time", (keys - keys[0]).astype(np.float64)))
-        removed.append("a linear trend")
-    if removed:
-        facts["Removed"] = " and ".join(removed)
-
-    rows = (
-        samples.rows
-        if isinstance(kept, slice)
-        else np.arange(samples.axis.size)[samples.rows][kept]
-    )
-    layout = Layout(
-        _flavour(samples), samples.model.grid.copy(), tuple(responses), samples.axis, rows
-    )
-
-    large = layout.cells * len(positions) >= KERNEL_VALUES
-    errors, facts["Errors"] = request.error_model(
-        samples, usable, None if groups is None else groups[kept], cycle.strata is not None, large
-    )
-
-    def on_grid(field: Field) -> Field:
-        values, shape = field.values, layout.shape or (1,)
-        values = values.reshape(
-            len(values), *[1] * (len(shape) + 1 - values.ndim), *values.shape[1:]
-        )
-        field = replace(field, values=np.broadcast_to(values, (len(values), *shape)))
-        if isinstance(kept, slice):
-            return field
-        return replace(field, rows=kept if field.rows is None else field.rows[kept])
+    def on_grid(column: Column) -> Field:
+        return _on_grid(column.field, layout.shape or (1,), kept)
 
     columns = [*nuisances, *shared, *own]
     place = {id(column): i for i, column in enumerate(columns)}
-    has_own_weights = weights is not None and weights.values.ndim > 1
+    rounded = any(column.factors for column in shared)
     problem = Problem(
-        response=on_grid(response.field),
-        shared=np.column_stack([*(c.field.values for c in nuisances), x[kept]])
-        if nuisances
-        else x[kept],
+        response=on_grid(response),
+        shared=np.column_stack([*map(Column.array, nuisances), x[kept]]) if nuisances else x[kept],
         terms=np.array([place[id(column)] for column in terms], int),
         precision=np.array([column.field.precision for column in (*nuisances, *shared)]),
         names=(*(column.name for column in columns), response.name),
-        own=tuple(on_grid(column.field) for column in own),
+        own=tuple(map(on_grid, own)),
         centred=centred or bool(removed),
         intercept=intercept and not removed,
-        strata=cycle.strata,
-        weights=None if weights is None or has_own_weights else weights.values[kept].astype(float),
-        own_weights=on_grid(weights) if weights and has_own_weights else None,
-        tails=partial(_tails, len(nuisances), shared, kept)
-        if any(column.factors for column in shared)
-        else None,
+        strata=strata,
+        weights=weights.array()[kept].copy() if weights and weights.is_shared else None,
+        own_weights=on_grid(weights) if weights and not weights.is_shared else None,
+        tails=partial(_tails, len(nuisances), shared, kept) if rounded else None,
     )
+    large = layout.cells * len(positions) >= KERNEL_VALUES
+    errors, errors_name = request.error_model(
+        samples, positions, None if groups is None else groups[kept], strata is not None, large
+    )
+    facts = {
+        "Period": _period(samples, response, usable),
+        "Removed": removed,
+        "Controls": ", ".join(column.name for column in controls),
+        "Errors": errors_name,
+    }
     notes = list(samples.notes)
     if dropped := samples.size - len(positions):
-        notes.append(f"{dropped} samples were dropped for want of a predictor or a weight.")
-    return Prepared(problem, errors, layout, facts, notes, positions)
+        notes.append(f"Samples dropped for want of a predictor or a weight: {dropped:,}.")
+    facts = {name: fact for name, fact in facts.items() if fact}
+    return Prepared(problem, errors, layout, facts, notes, positions, len(nuisances))
+
+
+def _layout(samples: Samples, responses: Sequence[str], kept: Selection) -> Layout:
+    rows = samples.rows
+    if not isinstance(kept, slice):
+        rows = np.arange(samples.axis.size)[rows][kept]
+    grid = samples.model.grid.copy()
+    return Layout(_flavour(samples), grid, tuple(responses), samples.axis, rows)
+
+
+def _on_grid(field: Field, shape: tuple[int, ...], kept: Selection) -> Field:
+    """A view of a field with every dimension of the cells, at the samples kept."""
+    values = np.expand_dims(field.values, tuple(range(1, len(shape) + 2 - field.values.ndim)))
+    field = replace(field, values=np.broadcast_to(values, (len(values), *shape)))
+    if isinstance(kept, slice):
+        return field
+    return replace(field, rows=kept if field.rows is None else field.rows[kept])
+
+
+def _removals(
+    request: Request, samples: Samples, positions: Array
+) -> tuple[Array | None, list[Column], str]:
+    """The strata and the columns that anomalies and detrending add to a fit, and their names."""
+    cycle = _cycle(samples, positions) if request.anomalies else Cycle("")
+    columns = [derived("the seasonal cycle", values) for values in cycle.columns]
+    removed = [cycle.description] * bool(request.anomalies)
+    if request.detrend:
+        keys = samples.timeline.keys[positions]
+        columns.append(derived("time", (keys - keys[0]).astype(np.float64)))
+        removed.append("a linear trend")
+    return cycle.strata, columns, " and ".join(removed)
 
 
 def _tails(nuisances: int, shared: list[Column], kept: Selection) -> Array:
@@ -142,18 +150,31 @@ def _tails(nuisances: int, shared: list[Column], kept: Selection) -> Array:
     return np.pad(tails, [(0, 0), (nuisances, 0)])
 
 
-def _usable(x: Array, columns: list[Column]) -> Array:
-    usable = finite_rows(x)
+def _usable(
+    x: Array, shared: list[Column], own: list[Column], weights: Column | None, groups: Array | None
+) -> Array:
+    """Which samples have everything that the cells share."""
+    usable = finite_rows(x) if shared else np.ones(len(x), bool)
     if not usable.all() and (infinite := np.isinf(x[~usable]).any(axis=0)).any():
-        raise InputError(
-            f"{columns[infinite.argmax()].name!r} holds an infinity. Mark missing values as NaN."
-        )
+        name = shared[infinite.argmax()].name
+        raise InputError(f"{name!r} holds an infinity. Mark missing values as NaN.")
     if not usable.any() and (empty := np.isnan(x).all(axis=0)).any():
-        raise InputError(f"{columns[empty.argmax()].name!r} is missing in all the rows in use.")
+        raise NoRowsError(f"{shared[empty.argmax()].name!r} is missing in all the rows in use.")
+    for column in own:
+        usable &= column.matched
+    if weights:
+        usable &= weights.array() > 0 if weights.is_shared else weights.matched
+    if groups is not None:
+        usable &= ~np.isnan(groups)
+    if not usable.any():
+        raise NoRowsError(
+            f"No rows are left to fit {own[0].name!r} on: each lacks a predictor, "
+            "or has no weight, or lies beyond a lag."
+        )
     return usable
 
 
-def _weights(samples: Samples) -> Field | None:
+def _weights(samples: Samples) -> Column | None:
     if WEIGHTS not in samples.variables:
         return None
     variable = samples.variables[WEIGHTS]
@@ -165,7 +186,7 @@ def _weights(samples: Samples) -> Field | None:
             f"{variable.name!r} holds a negative or infinite weight. "
             "Weights are inverse variances; give 0 to leave a sample out."
         )
-    return field
+    return Column(variable.name, field)
 
 
 def _groups(samples: Samples) -> Array | None:
@@ -193,14 +214,14 @@ def _cycle(samples: Samples, positions: Array) -> Cycle:
     return Cycle.of(timeline, positions)
 
 
-def _period(samples: Samples, response: Column, usable: Array) -> dict[str, str]:
+def _period(samples: Samples, response: Column, usable: Array) -> str:
     timeline = samples.timeline
     if timeline.unit == "sample":
-        return {}
+        return ""
     if response.is_shared and (known := usable & ~np.isnan(response.field.values)).any():
         usable = known
     first, last = (timeline.label(position) for position in samples.positions[usable][[0, -1]])
-    return {"Period": f"{first} to {last}, {samples.season or timeline.frequency}"}
+    return f"{first} to {last}, {samples.season or timeline.frequency}"
 
 
 def _flavour(samples: Samples) -> Flavour:

@@ -7,6 +7,7 @@ import numpy as np
 
 from predictand.core.arrays import Array
 from predictand.core.error_models import Ar1, Clustered, ErrorModel, Hac, Hc3, Steps
+from predictand.core.serial import Serial
 from predictand.errors import InputError, unknown
 from predictand.inputs.model import Model
 from predictand.inputs.samples import Cast, Samples
@@ -50,8 +51,13 @@ class Request:
         timed = self.during is not None or self.season is not None
         return Reader(self.dim, self.needs_time or timed or self.anomalies or self.detrend)
 
-    def samples(self, model: Model, source: Source, time: Any = None) -> Samples:
-        """Line up a model's variables. Weights, groups and time may be names in `source`."""
+    def samples(
+        self, model: Model, source: Source, time: Any = None, leading: list[str] | None = None
+    ) -> Samples:
+        """Line up a model's variables. Weights, groups and time may be names in `source`.
+
+        `leading` holds the keys that a pair of seasons puts first; by default, every predictor's.
+        """
         predictors = model.predictor_keys
         variables = {key: model.variables[key] for key in (*model.response_keys, *predictors)}
         for key, given in ((WEIGHTS, self.weights), (GROUPS, self.groups)):
@@ -60,19 +66,22 @@ class Request:
         clock = None if time is None else self._find(time, "time", source)
         if is_pair(self.season) and set(predictors) & set(model.response_keys):
             raise InputError("With two seasons, pass the response again as on=, not in a formula.")
-        return Samples(Cast(variables, frozenset(predictors), clock), self.during, self.season)
+        cast = Cast(variables, frozenset(predictors if leading is None else leading), clock)
+        return Samples(cast, self.during, self.season)
 
     def error_model(
         self,
         samples: Samples,
-        kept: Array,
+        positions: Array,
         groups: Array | None,
         seasonal_means: bool,
         compiled: bool,
     ) -> tuple[ErrorModel | None, str]:
-        """The model for the samples kept, None if they are independent, and its description."""
-        timeline, positions = samples.timeline, samples.positions[kept]
-        serial = samples.is_timed or samples.is_lagged or self.needs_time
+        """The model for the samples at some positions, None if independent, and its name."""
+        timeline, serial = (
+            samples.timeline,
+            samples.is_timed or samples.is_lagged or self.needs_time,
+        )
         if groups is not None:
             return Clustered(groups), f"clustered in {len(np.unique(groups))} groups"
         if self.errors == "independent" or (self.errors == "auto" and not serial):
@@ -90,10 +99,8 @@ class Request:
         steps = Steps(timeline.steps(positions))
         if self.errors == "hac":
             return Hac(steps), f"hac (Newey-West, {Hac(steps).lags} lags)"
-        if self.errors != "serial":
+        if self.errors == "ar1":
             return Ar1(steps), "ar1 (effective sample size)"
-        from predictand.core.serial import Serial
-
         period = 1 / timeline.step_in_years if seasonal_means else 1
         return Serial(steps, period, compiled), "serial (fitted noise model)"
 

@@ -46,7 +46,6 @@ class Samples:
         self.timeline = self.axis.timeline or Timeline.counting(self.axis.size)
         self.positions = self._choose(during if season is None else None)
         self.size = len(self.positions)
-        self.unmatched = np.zeros(self.size, bool)  # samples for which some field has no row
         self._rows = cache(self._find_rows)
 
     @property
@@ -55,7 +54,11 @@ class Samples:
         return self._rows(self.axis, 0)
 
     def take(self, key: str, lag: int = 0) -> Field:
-        """A variable at the samples. A series comes back as plain values, NaN where missing."""
+        """A variable at the samples.
+
+        A series comes back as plain values, NaN where it is missing. A field stays in place, with
+        the row −1 for a sample that it lacks.
+        """
         variable = self.variables[key]
         rows = self._rows(variable.axis, lag)
         self.is_lagged |= lag != 0
@@ -63,7 +66,6 @@ class Samples:
         if variable.values.ndim > 1:
             if isinstance(rows, slice):
                 return replace(field, values=variable.values[rows])
-            self.unmatched |= rows < 0
             return replace(field, rows=rows)
         values = variable.values[rows]
         if not isinstance(rows, slice):
@@ -160,7 +162,7 @@ class Samples:
                     f"overlap in time{' within the period asked for' * (during is not None)}."
                 )
         if outside := asked - inside.sum():
-            self.notes.append(f"{outside} samples of {name} lie outside the shared period.")
+            self.notes.append(f"Samples of {name} outside the shared period: {outside:,}.")
         return np.flatnonzero(inside)
 
     def _find_rows(self, axis: Axis, lag: int) -> Selection:

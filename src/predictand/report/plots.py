@@ -11,8 +11,10 @@ from predictand.errors import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 _POINTS, _LINE, _NO_DATA = "#33658a", "#c1440e", "#c8c8c8"
+_MOST_DOTS = 110
 _MOST_POINTS = 20_000
 
 
@@ -43,36 +45,54 @@ def draw_map(
         across, up, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
     )
     ax.set_facecolor(_NO_DATA)
+    if _name_ticks(ax.xaxis, x) & _name_ticks(ax.yaxis, y):
+        ax.invert_yaxis()  # A matrix reads from the top.
     # On a fine grid, dots at every cell would hide the colours.
-    every_row, every_column = (
-        -(-size // most)
-        for size, most in zip(values.shape, (int(110 * shape) + 1, 110), strict=True)
-    )
+    every_column = len(across) // _MOST_DOTS + 1
+    every_row = int(len(up) / (_MOST_DOTS * shape)) + 1
     i, j = np.nonzero(significant[::every_row, ::every_column])
-    ax.scatter(across[j * every_column], up[i * every_row], s=1.2, c="black", linewidths=0)
+    ax.scatter(
+        across[j * every_column],
+        up[i * every_row],
+        s=np.clip(100 / len(across), 1.2, 12),
+        c="black",
+        linewidths=0,
+    )
     extend = "both" if sizes.size and sizes.max() > limit else "neither"
     bar = ax.figure.colorbar(mesh, ax=ax, location="bottom", shrink=0.6, aspect=35, extend=extend)
     bar.set_label(_literal(colour.label))
     return _labelled(ax, x, y, title)
 
 
-def draw_profile(ax: "Axes | None", x: Scale, y: Scale, limits: Array, title: str) -> "Axes":
+def draw_profile(
+    ax: "Axes | None", x: Scale, y: Scale, limits: Array, significant: Array, title: str
+) -> "Axes":
     """Estimates along one dimension with their limits (2, x): a band, or bars for named cells."""
     ax = _axes(ax, 7, 4.5)
     ax.axhline(0, color="grey", linewidth=0.8)
-    along, values = np.asarray(x.values), np.asarray(y.values)
-    if along.dtype.kind in "fiu":
-        order = np.argsort(along)
-        ax.fill_between(along[order], *limits[:, order], color=_POINTS, alpha=0.2, linewidth=0)
-        ax.plot(
-            along[order], values[order], color=_POINTS, marker="o" if len(along) < 60 else "", ms=3
-        )
+    order, along = _in_order(x)
+    values, limits, significant = np.asarray(y.values)[order], limits[:, order], significant[order]
+    if _name_ticks(ax.xaxis, x):
+        ax.vlines(along, *limits, color=_POINTS)
+        ax.plot(along, values, "o", color=_POINTS, markerfacecolor="white", markersize=5)
+        ax.set_xlim(-0.7, len(along) - 0.3)
     else:
-        names = [_literal(str(name)) for name in along]
-        ax.vlines(names, *limits, color=_POINTS)
-        ax.plot(names, values, "o", color=_POINTS)
-        ax.margins(x=0.2)
+        ax.fill_between(along, *limits, color=_POINTS, alpha=0.2, linewidth=0)
+        ax.plot(along, values, color=_POINTS)
+    if significant.any():
+        label = "significant at a 5% false discovery rate"
+        ax.plot(along[significant], values[significant], "o", color=_POINTS, ms=4, label=label)
+        ax.legend(frameon=False, fontsize="small")
     return _labelled(ax, x, y, title)
+
+
+def draw_null(ax: "Axes | None", null: Scale, observed: float, title: str) -> "Axes":
+    """A histogram of what chance gives, and the observed value."""
+    ax = _axes(ax, 7, 4.5)
+    ax.hist(null.values, bins=40, color=_POINTS, alpha=0.7)
+    ax.axvline(observed, color=_LINE, label="observed")
+    ax.legend(frameon=False)
+    return _labelled(ax, null, Scale("surrogates", ()), title)
 
 
 def draw_scatter(ax: "Axes | None", x: Scale, y: Scale, fitted: Array, title: str) -> "Axes":
@@ -98,6 +118,17 @@ def _in_order(scale: Scale) -> tuple[Array, Array]:
         values = np.unwrap(values, period=360)
     order = np.argsort(values)
     return order, values[order]
+
+
+def _name_ticks(axis: "Axis", scale: Scale) -> bool:
+    """Put a scale's labels on an axis, unless they are numbers. Says whether it did."""
+    if np.asarray(scale.values).dtype.kind in "fiu":
+        return False
+    places = range(0, len(scale.values), len(scale.values) // 25 + 1)
+    names = [_literal(str(scale.values[i])) for i in places]
+    crowded = axis is axis.axes.xaxis and sum(map(len, names)) > 60
+    axis.set_ticks(places, names, rotation=90 * crowded)
+    return True
 
 
 def _axes(ax: "Axes | None", width: float, height: float) -> "Axes":

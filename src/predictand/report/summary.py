@@ -6,6 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.errors import printable
+
 _MOST_ROWS = 40
 _WIDTH = 96
 
@@ -63,14 +68,17 @@ def number(value: float, digits: int = 5) -> str:
     return "-" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
 
 
+def spread(values: Array, digits: int = 4) -> str:
+    """One number, or the range of those that differ from cell to cell."""
+    least, median, greatest = (number(value, digits) for value in quantiles(values))
+    return least if least == greatest else f"{least} to {greatest}, median {median}"
+
+
+def quantiles(values: Array) -> Array:
+    """The least, median and greatest of the values that are known."""
+    known = values[~np.isnan(values)]
+    return np.quantile(known, (0, 0.5, 1), method="nearest") if known.size else np.full(3, np.nan)
+
+
 def probability(value: float) -> str:
     return "<1e-16" if value < 1e-16 else number(value, 2)
-
-
-def printable(text: str) -> str:
-    """Text with its control characters made visible, so that a name cannot drive a terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )

@@ -1,0 +1,217 @@
+"""Tests and rules that start from correlation coefficients, and not from samples."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from predictand.analyses.record import Record
+from predictand.core import correlations
+from predictand.core.arrays import Array
+from predictand.core.inference import discoveries
+from predictand.errors import InputError
+from predictand.inputs.numbers import Wrap, broadcast, check_correlation, check_count
+from predictand.inputs.sources import is_xarray
+from predictand.report import plots
+from predictand.report.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# How far correlations that were rounded for print may miss being possible.
+_ROUNDING = 1e-9
+
+
+@np.errstate(all="ignore")
+def correlation_test(r: Any, n: Any, rho: Any = 0) -> "CorrelationTest":
+    """Test a correlation of `n` independent pairs against a true value `rho`.
+
+    The statistic is t on n − 2 degrees of freedom if `rho` is 0, and otherwise Fisher's z. For
+    time series pass an effective sample size, or use `correlate`. Arguments may be arrays.
+    """
+    (r, n, rho), wrap = broadcast(r=r, n=n, rho=rho)
+    check_correlation("r", r)
+    check_correlation("rho", rho)
+    check_count("n", n, np.where(rho == 0, 2, 3))
+    statistic, pvalue = correlations.test_one(r, n, rho)
+    names = ["t on n - 2 degrees of freedom"] * bool((rho == 0).any()) + ["Fisher's z"] * bool(
+        rho.any()
+    )
+    values = {"r": r, "statistic": statistic, "pvalue": pvalue}
+    limits = partial(_fisher_limits, r=r, n=n)
+    return CorrelationTest(
+        "Test of a correlation", values, {"Statistic": ", or ".join(names)}, (), wrap, limits
+    )
+
+
+@np.errstate(all="ignore")
+def compare_correlations(
+    r1: Any, n1: Any, r2: Any, n2: Any = None, delta: Any = 0, *, r12: Any = None
+) -> "CorrelationTest":
+    """Test whether two correlations differ. `conf_int()` is for their difference.
+
+    Args:
+        r1, n1, r2, n2: The correlations and their sample sizes. By default n2 is n1.
+        delta: The difference in Fisher's z to test against, for independent samples.
+        r12: If r1 and r2 come from one sample and share a variable, the correlation between
+            their other two variables.
+    """
+    overlapping = r12 is not None
+    (r1, n1, r2, n2, delta, r12), wrap = broadcast(
+        r1=r1, n1=n1, r2=r2, n2=n1 if n2 is None else n2, delta=delta, r12=r12 if overlapping else 0
+    )
+    for name, r in (("r1", r1), ("r2", r2), ("r12", r12)):
+        check_correlation(name, r)
+    check_count("n1", n1, 3)
+    check_count("n2", n2, 3)
+    if not overlapping:
+        statistic, pvalue = correlations.test_independent(r1, n1, r2, n2, delta)
+    elif delta.any() or not np.array_equal(n1, n2, equal_nan=True):
+        raise InputError("With r12= there is one sample: give equal n1 and n2, and no delta.")
+    elif (correlations.determinant(r1, r2, r12) < -_ROUNDING).any():
+        raise InputError("No three variables have the correlations r1, r2 and r12. Check them.")
+    else:
+        statistic, pvalue = correlations.test_overlapping(r1, r2, r12, n1)
+    facts = {
+        "Statistic": "Williams's t on n - 3 degrees of freedom" if overlapping else "Fisher's z"
+    }
+    values = {"difference": r1 - r2, "statistic": statistic, "pvalue": pvalue}
+    limits = partial(
+        correlations.difference_limits, r1=r1, n1=n1, r2=r2, n2=n2, r12=r12 if overlapping else None
+    )
+    return CorrelationTest("Comparison of two correlations", values, facts, (), wrap, limits)
+
+
+def minimum_useful_correlation(r1y: Any, r12: Any) -> Any:
+    """|r1y·r12|: the size of a second predictor's correlation with y at which it adds nothing.
+
+    A second predictor helps once it is stronger than this. One that is much weaker, or of the
+    other sign, also helps, as a suppressor of the first one's noise.
+    """
+    (r1y, r12), wrap = broadcast(r1y=r1y, r12=r12)
+    check_correlation("r1y", r1y)
+    check_correlation("r12", r12)
+    return wrap(np.abs(r1y * r12))
+
+
+def rms_error_ratio(r: Any) -> Any:
+    """√(1 − r²): the rms error of a linear forecast, over that of always forecasting the mean."""
+    (r,), wrap = broadcast(r=r)
+    check_correlation("r", r)
+    return wrap(np.sqrt(correlations.unexplained(r)))
+
+
+def regress_correlations(r_xy: Any, r_xx: Any) -> "CorrelationRegression":
+    """Multiple regression from correlations alone.
+
+    Args:
+        r_xy: Each predictor's correlation with the predictand.
+        r_xx: The predictors' correlation matrix, or for two predictors their one correlation.
+    """
+    if hasattr(r_xy, "iloc") and hasattr(r_xx, "columns"):
+        r_xx = r_xx.reindex(index=r_xy.index, columns=r_xy.index)
+    (with_y,), wrap = broadcast(r_xy=r_xy)
+    (among,), _ = broadcast(r_xx=r_xx)
+    with_y, size = np.atleast_1d(with_y), with_y.size
+    if among.size == 1 and size == 2:
+        among = np.where(np.eye(2), 1, among.item())
+    among = np.atleast_2d(among)
+    if with_y.ndim > 1 or among.shape != (size, size) or np.isnan(among + with_y).any():
+        raise InputError(f"For {size} predictors, r_xx must be {size} by {size} with none missing.")
+    if not (np.allclose(among, among.T) and np.allclose(np.diag(among), 1)):
+        raise InputError("r_xx must be symmetric, with 1 on its diagonal.")
+    check_correlation("r_xy", with_y)
+    if np.linalg.eigvalsh(np.block([[among, with_y[:, None]], [with_y, 1]]))[0] < -_ROUNDING:
+        raise InputError("No variables have the correlations r_xy and r_xx together. Check them.")
+    # The normal equations in standard units: r_xx·β = r_xy, and R² = β·r_xy.
+    coef, _, rank, _ = np.linalg.lstsq(among, with_y, rcond=1e-12)
+    notes = ["The predictors are dependent: this is the shortest of many solutions."] * int(
+        rank < size
+    )
+    values = {"standardized_coef": wrap(coef), "r2": min(float(coef @ with_y), 1.0)}
+    return CorrelationRegression("Regression from correlations", values, {}, notes)
+
+
+def _fisher_limits(level: float, r: Array, n: Array) -> Array:
+    return correlations.limits(r, correlations.fisher_margin(level, n))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CorrelationTest(Record):
+    """The result of `correlation_test` or `compare_correlations`."""
+
+    _wrap: Wrap
+    _limits: Callable[[float], Array]
+
+    @property
+    def statistic(self) -> Any:
+        return self._wrap(self._values["statistic"])
+
+    @property
+    def pvalue(self) -> Any:
+        return self._wrap(self._values["pvalue"])
+
+    @np.errstate(all="ignore")
+    def conf_int(self, level: float = 0.95) -> Any:
+        """The lower and upper limits, along a first axis."""
+        limits = self._limits(level)
+        lower, upper = map(self._wrap, limits)
+        if is_xarray(lower):
+            import xarray as xr
+
+            return xr.concat([lower, upper], "bound").assign_coords(bound=["lower", "upper"])
+        if hasattr(lower, "iloc"):
+            import pandas as pd
+
+            return pd.concat({"lower": lower, "upper": upper}, axis=1).T
+        return limits
+
+    def significant(self, alpha: float = 0.05) -> Any:
+        """Which tests stand when the false discovery rate over all of them is held to `alpha`."""
+        return self._wrap(discoveries(self._values["pvalue"], alpha))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each estimate with its 95% limits."""
+        name, estimate = next(iter(self._values.items()))
+        _, _, _, lower, upper = map(np.ravel, self._all().values())
+        tests = plots.Scale("", [str(i) for i in range(estimate.size)])
+        along = plots.Scale(f"{name}, with 95% limits", estimate.ravel())
+        found = np.ravel(self.significant())
+        return plots.draw_profile(ax, tests, along, np.array([lower, upper]), found, self._title)
+
+    @np.errstate(all="ignore")
+    def _all(self) -> Mapping[str, Any]:
+        lower, upper = self._limits(0.95)
+        values = {**self._values, "lower": lower, "upper": upper}
+        return {name: self._wrap(array) for name, array in values.items()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CorrelationRegression(Record):
+    """The result of `regress_correlations`."""
+
+    @property
+    def standardized_coef(self) -> Any:
+        return self._values["standardized_coef"].copy()
+
+    @property
+    def r2(self) -> float:
+        return self._values["r2"]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A stem for each coefficient."""
+        coef = np.asarray(self.standardized_coef)
+        stems, none = np.array([0 * coef, coef]), np.zeros(len(coef), bool)
+        along = plots.Scale("standardised coefficient", coef)
+        return plots.draw_profile(ax, plots.Scale("", self._names), along, stems, none, self._title)
+
+    @property
+    def _names(self) -> list[str]:
+        return [str(label) for label in self.to_dataframe().index]
+
+    def _summary(self) -> Summary:
+        summary = super()._summary()
+        table = {"predictor": self._names, "standardized_coef": summary.table["standardized_coef"]}
+        return replace(summary, facts={"R²": summary.table["r2"][0]}, table=table, labels=1)

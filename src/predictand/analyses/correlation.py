@@ -1,0 +1,102 @@
+"""The result of `correlate`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from predictand.analyses.field_test import LocalTests
+from predictand.analyses.fitted import Fitted
+from predictand.analyses.pairs import Coefficients
+from predictand.analyses.result import Attribute, Result
+from predictand.core import correlations
+from predictand.core.arrays import Array
+from predictand.errors import InputError
+from predictand.inputs.layout import Leading
+from predictand.inputs.prepare import Prepared
+from predictand.report import plots
+from predictand.report.findings import place
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Correlation(Result):
+    """The result of `correlate`. With lags, or for a matrix, that axis comes first."""
+
+    _found: Coefficients
+    _by_lag: tuple[Prepared | None, ...]
+
+    r = Attribute("correlation coefficient")
+    r2 = Attribute("share of the variance explained")
+    rms_error_ratio = Attribute("rms error of a linear forecast, over that of the mean")
+
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        fitted: Fitted,
+        found: Coefficients,
+        leading: Leading,
+        by_lag: tuple[Prepared | None, ...] = (),
+    ) -> Self:
+        r = found.r
+        untested = np.isnan(r + found.dof)
+        dof, n_eff = np.where(untested, np.nan, [found.dof, found.n_eff])
+        arrays = {
+            "r": r,
+            "pvalue": found.pvalues(),
+            "dof": dof,
+            "n_eff": n_eff,
+            "n": found.n,
+            "r2": r**2,
+            "rms_error_ratio": np.sqrt(correlations.unexplained(r)),
+        }
+        return cls(title, fitted, arrays, {}, leading, found._replace(dof=dof, n_eff=n_eff), by_lag)
+
+    @property
+    def lags(self) -> list[int] | None:
+        return list(self._leading["lag"]) if "lag" in self._leading else None
+
+    @np.errstate(all="ignore")
+    def _limits(self, level: float) -> Array:
+        prepared, r, dof = self._fitted.prepared, self._arrays["r"], self._arrays["dof"]
+        if prepared.errors is not None:
+            # The margin that just reaches zero when p is 1 − level, so that the two agree.
+            return correlations.limits(r, correlations.critical_z(level, dof, self._found.scale))
+        margin = correlations.fisher_margin(level, dof + 2)
+        # The z of ranks varies more, by Bonett and Wright's factor.
+        return correlations.limits(
+            r, margin * np.sqrt(1 + r**2 / 2) if prepared.restate else margin
+        )
+
+    def _local_tests(self, lag: Any) -> LocalTests:
+        pvalue = self._arrays["pvalue"]
+        if not self._leading:
+            return LocalTests(self._fitted.prepared, pvalue, self._found)
+        lags = self.lags
+        if lags is None:
+            raise InputError("A field test needs two arguments: correlate(index, field).")
+        if lag is None and len(lags) > 1:
+            raise InputError("A field test is for one map. Choose it with lag=.")
+        i = place("lag", lags, lag)
+        prepared = self._by_lag[i]
+        if prepared is None:
+            raise InputError(f"At lag {lag} there are no samples to test.")
+        return LocalTests(prepared, pvalue[i], Coefficients(*(part[i] for part in self._found)))
+
+    def _plotted_by_default(self) -> dict[str, Any]:
+        """Of several maps, the one with the most explained variance."""
+        if not self.lags or sum(size > 1 for size in self._layout.grid.shape) < 2:
+            return {}
+        return {"lag": self.lags[int(np.nansum(self._arrays["r2"], axis=1).argmax())]}
+
+    def _notes(self) -> list[str]:
+        return super()._notes() + ["At a positive lag the first variable leads."] * bool(self.lags)
+
+    def _scatter(self, ax: "Axes | None") -> "Axes":
+        x, y, fitted = self._fitted.series()
+        assert x is not None
+        title = f"{self._title}: r = {self._arrays['r'][0]:.3f}\n{self._caption()}"
+        return plots.draw_scatter(ax, x, y, fitted, title)

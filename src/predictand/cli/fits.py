@@ -1,0 +1,126 @@
+"""The subcommands that analyse files."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+import predictand as pt
+from predictand.cli.options import FieldTesting, Reading, Sampling, Writing, with_shared_options
+from predictand.cli.streams import deliver, load, note
+from predictand.errors import InputError, require
+
+app = Typer()
+
+Files = Annotated[list[Path], Argument(help="CSV, NetCDF or year-by-month files.")]
+
+
+@app.command()
+@with_shared_options
+def regress(
+    formula: Annotated[str, Argument(help='Such as "strength ~ water + ph".')],
+    files: Files,
+    *,
+    intercept: Annotated[bool, Option(help="Whether to fit an intercept.")] = True,
+    lag: Annotated[int, Option(help="Time steps by which the predictors lead.")] = 0,
+    sampling: Sampling,
+    testing: FieldTesting,
+    reading: Reading,
+    writing: Writing,
+) -> None:
+    """Fit a formula by least squares, on a table or in every cell of a field."""
+    inputs = load(files, reading, writing)
+    fit = pt.regress(formula, inputs, intercept=intercept, lag=lag, **sampling.keywords())
+    deliver(fit, writing, testing)
+
+
+@app.command()
+@with_shared_options
+def trend(
+    files: Files,
+    *,
+    var: Annotated[list[str] | None, Option(help="A variable to fit. By default, all.")] = None,
+    time: Annotated[str | None, Option(help="The variable that holds the time.")] = None,
+    per: Annotated[str, Option(help="century, decade, year, month, day, hour, ...")] = "year",
+    seasonal: Annotated[
+        bool | None, Option(help="Whether to fit the seasonal cycle. By default, if there is one.")
+    ] = None,
+    sampling: Sampling,
+    testing: FieldTesting,
+    reading: Reading,
+    writing: Writing,
+) -> None:
+    """Fit a straight line in time."""
+    from predictand.inputs.sources import Chosen
+
+    y = Chosen(load(files, reading, writing), var)
+    cycle: Literal["auto"] | bool = "auto" if seasonal is None else seasonal
+    deliver(pt.trend(y, time, per=per, seasonal=cycle, **sampling.keywords()), writing, testing)
+
+
+@app.command()
+@with_shared_options
+def correlate(
+    words: Annotated[
+        list[str],
+        Argument(
+            metavar="[A B] FILES...",
+            help="Two variables, then the files. With no names, all that the files hold.",
+        ),
+    ],
+    *,
+    var: Annotated[
+        list[str] | None, Option(help="Names a variable. More than two give a matrix.")
+    ] = None,
+    lags: Annotated[
+        str | None, Option(help="Steps by which A leads: 12 for -12 to 12, or 0:6, or 0,3,6.")
+    ] = None,
+    control: Annotated[list[str] | None, Option(help="A variable to hold fixed.")] = None,
+    method: Annotated[str, Option(help="pearson or spearman.")] = "pearson",
+    sampling: Sampling,
+    testing: FieldTesting,
+    reading: Reading,
+    writing: Writing,
+) -> None:
+    """Correlate two series or fields, or all the columns of a table."""
+    from predictand.inputs.sources import Chosen, Reader
+
+    if not var and len(words) > 2 and not any(Path(word).is_file() for word in words[:2]):
+        var, words = words[:2], words[2:]
+    inputs = load([Path(word) for word in words], reading, writing)
+    others = sampling.weights, sampling.groups, *(control or ())
+    names = var or [n for n in Reader(sampling.dim).open(inputs, "").measured if n not in others]
+    sides = [names[:1], names[1:]] if len(names) == 2 else [names]
+    result = pt.correlate(
+        *(Chosen(inputs, side) for side in sides),
+        lags=None if lags is None else _lags(lags),
+        control=control,
+        method=method,
+        **sampling.keywords(),
+    )
+    deliver(result, writing, testing)
+
+
+@app.command()
+def demo(
+    plot: Annotated[Path, Option(help="Where to draw the map.")] = Path("predictand-demo.png"),
+) -> None:
+    """Map how sea surface temperature follows the Southern Oscillation, on real data."""
+    folder = Path(require("iris_sample_data", "demo").path)
+    note("Met Office OSTIA sea surface temperature, on the Darwin pressure index from NCAR.")
+    regress(
+        formula="surface_temperature ~ SOI_Darwin",
+        files=[folder / "ostia_monthly.nc", folder / "SOI_Darwin.nc"],
+        anomalies=True,
+        plot=plot,
+    )
+
+
+def _lags(text: str) -> int | range | list[int]:
+    try:
+        if len(ends := re.split(r":|\.\.", text)) == 2:
+            return range(int(ends[0]), int(ends[1]) + 1)
+        return [int(lag) for lag in text.split(",")] if "," in text else int(text)
+    except ValueError:
+        raise InputError(f"--lags {text} is not one of the forms 12, 0:6 and 0,3,6.") from None

@@ -1,0 +1,111 @@
+"""Estimates and their tests as plain arrays, and the table and plot that show them."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.errors import unknown
+from predictand.report import plots
+from predictand.report.summary import number, probability, quantiles
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Labels = Mapping[str, Sequence[Any]]
+Table = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Arrays are (cells,), or (leading, cells) if there is a leading dimension."""
+
+    name: str
+    leading: Labels
+    cells: Labels
+    estimate: Array
+    pvalue: Array
+    significant: Array
+
+    @property
+    def labels(self) -> Labels:
+        return {**self.leading, **self.cells}
+
+    def listing(
+        self, limits: Array, stderr: Array | None, n_eff: Array | None
+    ) -> tuple[Table, Table]:
+        """The row names and the numbers of a table with a row for every test."""
+        rows = list(itertools.product(*self.labels.values()))
+        names = {dim: [str(row[i]) for row in rows] for i, dim in enumerate(self.labels)}
+        columns = {
+            self.name: self.estimate,
+            "stderr": stderr,
+            "95% lower": limits[0],
+            "upper": limits[1],
+        }
+        table = {k: list(map(number, v.ravel())) for k, v in columns.items() if v is not None}
+        table["pvalue"] = list(map(probability, self.pvalue.ravel()))
+        if n_eff is not None:
+            table["n_eff"] = [number(size, 9) for size in n_eff.round(1).ravel()]
+        return names, table
+
+    def digest(self) -> tuple[Table, Table]:
+        """The row names and the numbers of a table that sums up the cells."""
+        tested = np.atleast_2d(~np.isnan(self.pvalue)).sum(axis=1)
+        found = np.atleast_2d(self.significant).sum(axis=1)
+        ranges = np.array([quantiles(row) for row in np.atleast_2d(self.estimate)]).T
+        headers = f"least {self.name}", "median", "greatest"
+        table = {
+            h: [number(v, 4) for v in column] for h, column in zip(headers, ranges, strict=True)
+        }
+        table["significant at 5% FDR"] = [
+            f"{some:,} of {total:,} ({some / total:.0%})" if total else "-"
+            for some, total in zip(found, tested, strict=True)
+        ]
+        return {dim: list(map(str, labels)) for dim, labels in self.leading.items()}, table
+
+    def plot(
+        self,
+        ax: "Axes | None",
+        where: Mapping[str, Any],
+        limits: Array,
+        units: str | None,
+        title: str,
+        caption: str,
+    ) -> "Axes":
+        """A map if two dimensions are left once `where` has picked its labels, else a profile."""
+        labels = self.labels
+        for dim in where.keys() - labels.keys():
+            raise unknown("dimension", dim, labels)
+        shown = [dim for dim in labels if dim not in where and len(labels[dim]) > 1][-2:]
+        picks = {d: place(d, labels[d], where.get(d)) for d in labels if d not in shown}
+        index = tuple(picks.get(dim, slice(None)) for dim in labels)
+        estimate, significant, lower, upper = (
+            values.reshape(tuple(map(len, labels.values())))[index]
+            for values in (self.estimate, self.significant, *limits)
+        )
+        picked = [f"{dim} = {labels[dim][i]}" for dim, i in picks.items() if len(labels[dim]) > 1]
+        title = f"{', '.join([title, *picked])}\n{caption}"
+        label = self.name if units in (None, "", "1") else f"{self.name} ({units})"
+        scales = [plots.Scale(dim, labels[dim]) for dim in shown] or [plots.Scale("", [""])]
+        if len(shown) < 2:
+            along = plots.Scale(f"{label}, with 95% limits", estimate.ravel())
+            band = np.array([lower.ravel(), upper.ravel()])
+            return plots.draw_profile(ax, scales[0], along, band, significant.ravel(), title)
+        if shown[0].casefold().startswith("lon"):
+            scales, estimate, significant = scales[::-1], estimate.T, significant.T
+        colour = plots.Scale(f"{label}; dots: significant at a 5% false discovery rate", estimate)
+        return plots.draw_map(ax, scales[1], scales[0], colour, significant, title)
+
+
+def place(dim: str, labels: Sequence[Any], wanted: Any) -> int:
+    """Where a label is, as given or as text. None stands for the first."""
+    if wanted is None:
+        return 0
+    for i, label in enumerate(labels):
+        if label == wanted or str(label) == str(wanted):
+            return i
+    raise unknown(dim, wanted, labels)
