@@ -109,7 +109,7 @@ def sum_blocks(
                 np.copyto(values, 0.0, where=~here)
         count += len(here) if complete else here.sum(axis=0)
         weight[stratum] += w.sum(axis=0)
-        x_sum[stratum, :s] += x.T @ w
+        x_sum[stratum, :s] += np.dot(x.T, w)  # unlike @, it frees the GIL for a small result
         xx[:s, :s] += (x.T @ x)[..., None] if complete and unweighted else _weighted_gram(x, w)
         for i, z in enumerate(own, s):
             wz = z if unweighted else w * z
@@ -119,7 +119,7 @@ def sum_blocks(
             xy[i] += dot(wz, y)
         wy = y if unweighted else w * y
         y_sum[stratum] += wy.sum(axis=0)
-        xy[:s] += x.T @ wy
+        xy[:s] += np.dot(x.T, wy)
         yy += dot(wy, y)
     x_origin = np.empty((p, k))
     x_origin[:s], x_origin[s:] = shared_origin[:, None], origins[:-1, :k]

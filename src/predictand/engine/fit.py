@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -31,6 +32,9 @@ _SMALL_VALUES = 50_000
 _SMALL_LOSS = 1e3
 _LOSS = 1e6
 _VISIT_VALUES = 2**18
+_THREADED_VALUES = 2**19
+# Matrices with more columns than this are large enough to gain from BLAS's own threads.
+_MOST_POOLED_COLUMNS = 256
 
 Restatement = Callable[[Problem], Problem]
 
@@ -59,9 +63,11 @@ def fit(
         np.full(cells, np.nan) if condition else None,
         np.full((problem.samples, cells), np.nan) if residuals else None,
     )
-    with np.errstate(all="ignore"):
+    long = problem.samples * (cells + problem.columns) >= _THREADED_VALUES
+    pooled = long and problem.columns <= _MOST_POOLED_COLUMNS
+    with np.errstate(all="ignore"), threads.all_cores() if pooled else nullcontext():
         job = _Job(problem, errors, symmetric, outcome)
-    threads.run(job.fit_tile, job.tiles)
+        threads.run(job.fit_tile, job.tiles)
     return outcome
 
 
@@ -97,16 +103,19 @@ class _Job:
             rotation = rotate(problem)
             self.problem, self.basis = rotation.problem, rotation.basis
 
-        self.summarise = partial(self._summarise, origin=self.basis.origin)
+        self.octets = None
         large = not is_table and cells * problem.samples >= KERNEL_VALUES
         if large and not problem.has_own_design and 0 < self.problem.columns <= _KERNEL_COLUMNS:
             from predictand.core.octets import Octets
 
-            self.summarise = partial(Octets.of(self.problem, self.basis.origin).summarise)
+            self.octets = Octets.of(self.problem, self.basis.origin)
 
     def fit_tile(self, tile: Tile) -> None:
         problem = self.problem.tile(tile.box)
-        for cells, sums in self.summarise(problem):
+        octets, origin = self.octets, self.basis.origin
+        for cells, sums in (
+            octets.summarise(problem) if octets else self._summarise(problem, origin)
+        ):
             batch = problem.select(cells)
             solution = solve(batch, self.basis, sums)
             self._conclude(batch, self.basis, solution, cells + tile.cells.start)
@@ -141,7 +150,7 @@ class _Job:
             work = partial(sum_blocks, batch, present, origin, own_origins(batch, present))
             blocks = list(batch.blocks(max(BLOCK_VALUES // (len(cells) + len(origin)), 64)))
             # A lone tile leaves the other cores free, so they share out its blocks.
-            tall = len(self.tiles) == 1 and batch.samples * batch.columns > 16 * BLOCK_VALUES
+            tall = len(self.tiles) == 1 and batch.samples * batch.columns >= _THREADED_VALUES
             shares = min(threads.workers(), len(blocks)) if tall else 1
             parts = threads.run(work, [blocks[share::shares] for share in range(shares)])
             yield cells, reduce(operator.add, parts)

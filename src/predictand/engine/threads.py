@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
-_POOL_TAKEN = threading.Lock()
+_CORES = threading.RLock()
 
 
 def workers() -> int:
@@ -36,14 +37,29 @@ def run(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
         with np.errstate(all="ignore"):
             return work(job)
 
-    # One pool fills the machine. A caller that finds it taken works in its own thread.
-    if len(jobs) < 2 or workers() == 1 or not _POOL_TAKEN.acquire(blocking=False):
-        return [quietly(job) for job in jobs]
+    if len(jobs) > 1 and workers() > 1:
+        with all_cores() as free:
+            if free:
+                with ThreadPoolExecutor(workers()) as pool:
+                    return list(pool.map(quietly, jobs))
+    return [quietly(job) for job in jobs]
+
+
+@contextmanager
+def all_cores() -> Iterator[bool]:
+    """Claim the cores for this thread's pools, and say whether they were free.
+
+    BLAS keeps to one thread meanwhile. Its own would compete with the pool, and go on spinning
+    long after each call. A caller that finds the cores taken works in its own thread.
+    """
+    if not _CORES.acquire(blocking=False):
+        yield False
+        return
     try:
-        with _blas().limit(limits=1), ThreadPoolExecutor(workers()) as pool:
-            return list(pool.map(quietly, jobs))
+        with _blas().limit(limits=1):
+            yield True
     finally:
-        _POOL_TAKEN.release()
+        _CORES.release()
 
 
 @cache

@@ -28,7 +28,7 @@ def tiles(problem: Problem) -> list[Tile]:
     grid, columns = problem.grid, problem.columns
     cells = math.prod(grid)
     # Eight tiles a core balance the load, and any tile that must be copied stays small.
-    width = max(cells // (8 * threads.workers()), _NARROWEST, 4 * BLOCK_VALUES // problem.samples)
+    width = max(cells // (8 * threads.workers()), _NARROWEST, 8 * BLOCK_VALUES // problem.samples)
     summary = 8 * columns**2 + 4 * problem.stratum_count * (columns + 2)
     affordable = max(_TILE_VALUES // (problem.samples + summary), 16)
     return list(_cut(grid, min(width, _WIDEST, affordable)))
@@ -53,6 +53,8 @@ def _cut(grid: tuple[int, ...], width: int) -> Iterator[Tile]:
 
 def finite_rows(table: Array) -> Array:
     """Which rows hold neither NaN nor infinity, at the speed of reading them."""
+    if table.shape[1] == 1:
+        return np.isfinite(table[:, 0])
     pieces = min(table.size // (16 * BLOCK_VALUES) + 1, threads.workers())
     parts = np.array_split(table, pieces) if pieces > 1 else [table]
     # A row's mean cannot overflow, so it is finite exactly when all of the row is.

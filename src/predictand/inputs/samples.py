@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -46,7 +45,7 @@ class Samples:
         self.timeline = self.axis.timeline or Timeline.counting(self.axis.size)
         self.positions = self._choose(during if season is None else None)
         self.size = len(self.positions)
-        self._rows = cache(self._find_rows)
+        self._found: dict[tuple[Axis, int], Selection] = {}
 
     @property
     def rows(self) -> Selection:
@@ -141,7 +140,7 @@ class Samples:
         timeline, name = self.timeline, self.response.name
         others = {v.axis: v for v in self.variables.values() if v.axis is not self.axis}
         if during is None and not others:
-            return np.arange(len(timeline.keys))
+            return timeline.keys if timeline.unit == "sample" else np.arange(len(timeline.keys))
         inside = np.ones(len(timeline.keys), bool)
         if during is not None:
             if timeline.unit == "sample":
@@ -164,6 +163,11 @@ class Samples:
         if outside := asked - inside.sum():
             self.notes.append(f"Samples of {name} outside the shared period: {outside:,}.")
         return np.flatnonzero(inside)
+
+    def _rows(self, axis: Axis, lag: int) -> Selection:
+        if (axis, lag) not in self._found:
+            self._found[axis, lag] = self._find_rows(axis, lag)
+        return self._found[axis, lag]
 
     def _find_rows(self, axis: Axis, lag: int) -> Selection:
         """An axis's row for each sample, −1 where it has none; a slice if they run in order."""
