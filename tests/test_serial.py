@@ -44,6 +44,19 @@ def monthly(values):
     return xr.DataArray(values, {"time": time}, ("time", "cell")[: values.ndim])
 
 
+def daily(values, days):
+    time = pd.Timestamp("1990") + pd.to_timedelta(days, "D")
+    return xr.DataArray(values, {"time": time}, ("time", "cell"))
+
+
+def red_at(rng, days, root, cells=SERIES):
+    """A daily AR(1) series of unit variance, on some days."""
+    values = rng.standard_normal((len(days), cells))
+    for t, kept in enumerate(root ** np.diff(days), 1):
+        values[t] = kept * values[t - 1] + np.sqrt(1 - kept**2) * values[t]
+    return values
+
+
 def percent_rejected(pvalue):
     assert np.isfinite(pvalue).all()
     return 100 * float(np.mean(pvalue < 0.05))
@@ -93,6 +106,15 @@ def test_seasonal_means_are_allowed_for(rng):
     x, y = (monthly(draw(rng, 120) + cycle) for _ in range(2))
     assert 1 <= percent_rejected(pt.trend(y, errors="serial").pvalue) <= 7.5
     assert 1 <= percent_rejected(pt.correlate(x, y, anomalies=True, errors="serial").pvalue) <= 7.5
+
+
+@pytest.mark.parametrize(
+    "size", [1 + 0.5 * np.cos(np.arange(12) * np.pi / 6), np.repeat([1, 0.2], [3, 9])]
+)
+def test_variance_may_change_with_the_season(rng, size):
+    x, y = (monthly(draw(rng, 240) * np.tile(size, 20)[:, None]) for _ in range(2))
+    assert 2.5 <= percent_rejected(pt.correlate(x, y, anomalies=True).pvalue) <= 7.5
+    assert 2.5 <= percent_rejected(pt.regress(y, on=x, anomalies=True).pvalue) <= 7.5
 
 
 @pytest.mark.parametrize("call", ["trend", "correlate"])
@@ -159,6 +181,7 @@ def test_units_change_nothing(rng, gappy, scale):
 CALLS = {
     "trend": lambda x, y: pt.trend(y, errors="serial").stderr,
     "correlate": lambda x, y: pt.correlate(x[:, 0], y, errors="serial").dof,
+    "anomalies": lambda x, y: pt.correlate(x[:, 0], y, anomalies=True, errors="serial").dof,
     "detrended": lambda x, y: pt.correlate(x[:, 0], y, detrend=True, errors="serial").dof,
     "regress": lambda x, y: pt.regress(y, on=x.to_pandas(), errors="serial").stderr,
     "gappy index": lambda x, y: pt.correlate(x[:, 0].where(x[:, 1] < 1), y, errors="serial").dof,
@@ -194,6 +217,18 @@ def test_dropped_samples_equal_missing_ones(gappy):
         assert_allclose(dropped.stderr, marked.stderr, rtol=1e-6)
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("spacing", [(1, 12), (5, 10), (10, 30), (35, 60)])
+def test_sparse_samples_are_the_same_on_a_daily_axis(rng, monkeypatch, spacing, compiled):
+    days = np.cumsum(rng.integers(*spacing, 100))
+    y = daily(red_at(rng, days, 0.995, 12), days)
+    dropped = pt.trend(y, seasonal=False)
+    if compiled:
+        monkeypatch.setattr("predictand.inputs.prepare.KERNEL_VALUES", 0)
+    marked = pt.trend(y.resample(time="D").asfreq(), seasonal=False)
+    assert_allclose(marked.stderr, dropped.stderr, rtol=1e-4)
+
+
 def test_weights_undo_unequal_variances(rng):
     size = np.exp(rng.uniform(-2, 2, 120))
     y = draw(rng, 120) * size[:, None]
@@ -204,13 +239,6 @@ def test_weights_undo_unequal_variances(rng):
 
 
 # Degenerate input
-
-
-def test_samples_too_far_apart_count_as_independent(rng):
-    y = np.full(600, np.nan)
-    y[np.cumsum(rng.integers(40, 50, 12))] = rng.standard_normal(12)
-    serial, plain = (pt.trend(y, errors=errors) for errors in ("serial", "independent"))
-    assert_allclose([serial.pvalue, serial.n_eff], [plain.pvalue, 12])
 
 
 @pytest.mark.parametrize("compiled", [False, True])

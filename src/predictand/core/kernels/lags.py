@@ -14,6 +14,7 @@ from predictand.core.arrays import Array
 from predictand.core.kernels.jit import inline, kernel
 
 _LAGS = 32
+_FILLED = 5  # as in the twin
 _MARGIN = 8  # zeros before a series, so that it can be read at a delay
 _ROUND = 16  # loops run to a multiple of this, over zeros, and need no scalar remainder
 _TAIL = 2 * _LAGS + _ROUND  # zeros after a series
@@ -87,22 +88,36 @@ def _ends(y: Array) -> tuple[int, int]:
 
 
 @kernel
+def _step(gaps: Array) -> float:
+    """The step of a cell's grid, given the distances between its neighbouring samples."""
+    stride, single = 0, 0
+    for gap in gaps:
+        stride = math.gcd(stride, gap)
+        if stride == 1:
+            break
+    for gap in gaps:
+        single += gap == stride
+    return float(stride) if _FILLED * single >= len(gaps) else float(np.median(gaps))
+
+
+@kernel
 def _place(y: Array, positions: Array, first: int, slots: Array, spare: int) -> int:
     """Give each sample its slot in the buffer, or `spare` if it is NaN. Returns the length."""
-    stride = 0
+    gaps, count, latest = np.empty(len(y), np.int64), 0, positions[first]
     for t in range(first + 1, len(y)):
         if not np.isnan(y[t]):
-            stride = math.gcd(stride, positions[t] - positions[first])
-            if stride == 1:
-                break
-    at, latest = _MARGIN, positions[first]
-    for t in range(np.uint64(len(y))):
-        if np.isnan(y[t]):
-            slots[t] = spare
-        else:
-            advance = positions[t] - latest
-            at += min(advance // stride if stride > 1 else advance, _LAGS + 1)
-            slots[t], latest = at, positions[t]
+            gaps[count], latest = positions[t] - latest, positions[t]
+            count += 1
+    step = _step(gaps[:count])
+    at, count = _MARGIN, 0
+    slots[:] = spare
+    slots[first] = at
+    for t in range(first + 1, len(y)):
+        if not np.isnan(y[t]):
+            advance = gaps[count] if step == 1 else max(int(np.rint(gaps[count] / step)), 1)
+            at += min(advance, _LAGS + 1)
+            slots[t] = at
+            count += 1
     return at - _MARGIN + 1
 
 
@@ -114,14 +129,16 @@ def mixture_products(
     positions: Array,
     x: Array,
     strata: Array,
+    seasons: Array,
     columns: Array,
     origin: Array,
     with_response: int,
     coef: Array,
     offsets: Array,
     levels: int,
-) -> tuple[Array, Array]:
-    """The grid lengths (c,) and products (j, c, levels, lags) of some columns of a field.
+) -> tuple[Array, Array, Array]:
+    """For some columns of a field: the grid lengths (c,), the products (j, c, levels, lags), and
+    the sums of squares (j, c, seasons) in each of the samples' `seasons`, if those are given.
 
     Series j is `coef` (j, p, c) times `x` (p, n), plus the stratum's `offsets` (j, g, c). The
     first `with_response` of them also add the field's values less `origin`.
@@ -132,6 +149,7 @@ def mixture_products(
     y, series, slots = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), np.uint64)
     lengths = np.empty(len(columns), np.int64)
     products = np.empty((len(coef), len(columns), levels, _LAGS + 1))
+    squares = np.zeros((len(coef), len(columns), seasons.max() + 1 if len(seasons) else 0))
     unbroken = positions[-1] - positions[0] + 1 == len(rows)
     for c in range(len(columns)):
         column, zero = values[:, columns[c]], origin[c]
@@ -145,7 +163,7 @@ def mixture_products(
         first, last = _ends(y)
         # So few gaps cannot be long or regular, and the samples are then their own grid.
         span = last - first + 1
-        in_order = unbroken and span - count < min(_LAGS, count - 1)
+        in_order = unbroken and span - count < min(_LAGS, count // 2)
         lengths[c] = span if in_order else _place(y, positions, first, slots, len(grid) - 1)
         for j in range(len(coef)):
             means = offsets[j, :, c]
@@ -161,6 +179,9 @@ def mixture_products(
                 slope, predictor = coef[j, i, c], x[i]
                 for t in range(samples):
                     series[t] += slope * predictor[t]
+            by_season = squares[j, c]
+            for t in range(np.uint64(len(seasons))):
+                by_season[np.uint64(seasons[t])] += 0.0 if np.isnan(y[t]) else series[t] ** 2
             if in_order:
                 target, source, given = grid[_MARGIN:], series[first:], y[first:]
                 for t in range(np.uint64(span)):
@@ -170,4 +191,4 @@ def mixture_products(
                 for t in range(samples):
                     grid[slots[t]] = series[t]
             _accumulate(grid, lengths[c], products[j, c])
-    return lengths, products
+    return lengths, products, squares

@@ -9,8 +9,9 @@ from predictand.core.arrays import Array, reciprocal
 from predictand.core.error_models import Steps, Uncertainty
 from predictand.core.serial.bands import Bands, bands, level_count, longest, shares
 from predictand.core.serial.gaps import alike
-from predictand.core.serial.posterior import Posterior
+from predictand.core.serial.posterior import FEWEST_DOF, Posterior
 from predictand.core.serial.products import visit_products
+from predictand.core.serial.seasons import coincidence
 from predictand.core.visit import Mixture, Visit
 
 
@@ -23,6 +24,7 @@ class Summary(NamedTuple):
     influence: Array  # (t, bands, c) shares of the power
     spent: Array  # (bands, c) degrees of freedom taken by the predictors and the overall mean
     parameters: Array  # (c,) how many of those there are
+    coincidence: Array  # (t, c) the factor for variances that peak in the same season
     symmetric: Array  # (c,)
 
 
@@ -52,6 +54,7 @@ class Serial:
 
         lengths, dtype = products.lengths, np.float32 if self.compiled else np.float64
         noise = _band_powers(products.noise, lengths) * reciprocal(products.noise[0, :, 0, 0])
+        counts, noise_squares, design_squares = products.squares
         summary = Summary(
             length=lengths,
             pairs=pairs.astype(np.int32),
@@ -59,6 +62,7 @@ class Serial:
             influence=shares(_band_powers(products.design[:terms], lengths)).astype(dtype),
             spent=_band_powers(hat, lengths)[0].astype(dtype),
             parameters=hat[0, :, 0, 0],
+            coincidence=coincidence(counts, noise_squares, design_squares[:terms]),
             symmetric=np.array([visit.symmetric]),
         )
         return tuple(_for_each_cell(part, *problem.grid) for part in summary)
@@ -83,13 +87,13 @@ class Serial:
                 variance[:, cells], t_dof[:, cells] = posterior.coefficient_variance(influence)
 
         if symmetric:
+            t_dof = np.maximum((t_dof + 1) / summary.coincidence - 1, FEWEST_DOF)
             # This makes the engine's t equal to r·√t_dof / √(1 − r²).
             inflation, n_eff = dof / t_dof, np.minimum(t_dof + n - dof, n)
         else:
-            inflation, t_dof = dof * variance, np.minimum(t_dof, dof)
+            inflation, t_dof = dof * variance * summary.coincidence, np.minimum(t_dof, dof)
             n_eff = n / np.maximum(inflation, 1)
-        # Samples that are all far apart show nothing of the noise, and count as independent.
-        seen = summary.pairs[1:].any(axis=0) & (inflation > 0)
+        seen = inflation > 0  # an exact fit shows nothing of the noise
         return Uncertainty(
             np.where(seen, inflation, 1), np.where(seen, t_dof, dof), np.where(seen, n_eff, n)
         )

@@ -17,6 +17,7 @@ from predictand.core.serial.spectra import Spectra
 # No model is exact, so no band counts as more samples than this. Otherwise the many high
 # frequencies would choose the model, and a slight misfit there would decide the low ones.
 _BAND_TRUST = 12
+FEWEST_DOF = 0.5  # of a correlation
 _NEGLIGIBLE = -40  # a log weight; lower ones would become denormal numbers, which are slow
 
 
@@ -70,7 +71,7 @@ class Posterior:
         density /= dot(density, self.free)[:, None]
         # Given one series, Var r = Σ its shares × the other's density = 1/(dof + 1).
         given_first, given_second = dot(shares, density[::-1])
-        return np.maximum(1 / np.sqrt(given_first * given_second) - 1, 0.5)
+        return np.maximum(1 / np.sqrt(given_first * given_second) - 1, FEWEST_DOF)
 
 
 def _over_bands(table: Array, values: Array) -> Array:

@@ -1,8 +1,9 @@
 """The lag products of a visit's series, each cell on a grid of its own.
 
-A cell's grid runs from its first sample to its last, in the longest step that all its samples
-lie on, with long gaps cut to just beyond the last lag. So it is the same whether missing samples
-were dropped or marked, and whatever the other cells hold.
+A cell's grid runs from its first sample to its last, with long gaps cut to just beyond the last
+lag. Its step is the longest that all its samples lie on or, if they fill too little of that grid,
+their median distance. A timeline places uneven times by the same rule, so the grid is the same
+whether missing samples were dropped or marked, and whatever the other cells hold.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from predictand.core.arrays import Array
 from predictand.core.serial.bands import BLOCK, LAGS, level_count
+from predictand.core.serial.seasons import seasons_of, squares_by_season
 from predictand.core.visit import Mixture, Visit
+
+_FILLED = 5  # samples fill a grid if one in this many is a single step from the last
 
 
 class Products(NamedTuple):
@@ -22,6 +26,7 @@ class Products(NamedTuple):
     presence: Array  # of the series that is 1 at a sample and 0 at a gap
     noise: Array  # in any units
     design: Array
+    squares: tuple[Array, ...]  # Σu² (series, k or c, seasons) of each of those three
 
 
 def visit_products(visit: Visit, design: Mixture, positions: Array, compiled: bool) -> Products:
@@ -39,7 +44,10 @@ def visit_products(visit: Visit, design: Mixture, positions: Array, compiled: bo
 
         accumulate = series_products
     groups = present[None].astype(np.float64), visit.noise[None], visit.series(design)
-    return Products(slots.max(axis=0) + 1, *(accumulate(u, slots, levels) for u in groups))
+    presence, noise, of_design = (accumulate(u, slots, levels) for u in groups)
+    seasons = seasons_of(problem)
+    squares = tuple(squares_by_season(u, seasons) for u in groups)
+    return Products(slots.max(axis=0) + 1, presence, noise, of_design, squares)
 
 
 def grid_slots(present: Array, positions: Array) -> Array:
@@ -47,9 +55,19 @@ def grid_slots(present: Array, positions: Array) -> Array:
     latest = np.maximum.accumulate(np.where(present, positions[:, None] - positions[0], -1))
     advance = np.zeros(present.shape, np.int64)
     advance[1:] = np.diff(latest, axis=0) * (latest[:-1] >= 0)
-    if not (advance == 1).any(axis=0).all():
-        advance //= np.maximum(np.gcd.reduce(advance), 1)
+    count = np.count_nonzero(advance, axis=0)
+    if len(sparse := np.flatnonzero(_FILLED * (advance == 1).sum(axis=0) < count)):
+        advance[:, sparse] = _in_own_steps(advance[:, sparse])
     return np.where(present, np.minimum(advance, LAGS + 1).cumsum(axis=0), -1)
+
+
+def _in_own_steps(gaps: Array) -> Array:
+    """Distances (n, k) from the sample before, zero where there is none, in each cell's step."""
+    stride, count = np.gcd.reduce(gaps), np.count_nonzero(gaps, axis=0)
+    middle = len(gaps) - 1 - np.array([(count - 1) // 2, count // 2])
+    median = np.take_along_axis(np.sort(gaps, axis=0), middle, axis=0).mean(axis=0)
+    step = np.where(_FILLED * (gaps == stride).sum(axis=0) >= count, stride, median)
+    return np.maximum(np.rint(gaps / step), gaps > 0)
 
 
 def lag_products(series: Array, slots: Array, levels: int) -> Array:
@@ -78,15 +96,21 @@ def _in_place(visit: Visit, design: Mixture, positions: Array, levels: int) -> P
     rows = np.arange(samples) if field.rows is None else field.rows
     columns = np.arange(cells) if field.cells is None else field.cells
     strata = np.zeros(samples, np.int64) if problem.strata is None else problem.strata
-    source = field.values, rows, field.valid, positions, visit.shared.T.copy(), strata
+    x = visit.shared.T.copy()
+    source = field.values, rows, field.valid, positions, x, strata, seasons_of(problem)
+
+    def gather(mixture: Mixture, cells: int, with_response: int) -> tuple[Array, Array, Array]:
+        own = columns[:cells], visit.origin, with_response
+        return mixture_products(*source, *own, *mixture, levels)
 
     k = design.coef.shape[-1]
     ones = Mixture(np.zeros((1, problem.columns, k)), np.ones((1, problem.stratum_count, k)))
     of_design, of_noise = Mixture.join(ones, design), visit.noise_mixture
     if k == cells:
-        both = Mixture.join(of_noise, of_design)
-        lengths, products = mixture_products(*source, columns, visit.origin, 1, *both, levels)
-        return Products(lengths, products[1:2], products[:1], products[2:])
-    lengths, shared = mixture_products(*source, columns[:1], visit.origin, 0, *of_design, levels)
-    _, noise = mixture_products(*source, columns, visit.origin, 1, *of_noise, levels)
-    return Products(lengths, shared[:1], noise, shared[1:])
+        lengths, products, squares = gather(Mixture.join(of_noise, of_design), cells, 1)
+        by_group = squares[1:2], squares[:1], squares[2:]
+        return Products(lengths, products[1:2], products[:1], products[2:], by_group)
+    lengths, shared, squares = gather(of_design, 1, 0)
+    _, noise, noise_squares = gather(of_noise, cells, 1)
+    by_group = squares[:1], noise_squares, squares[1:]
+    return Products(lengths, shared[:1], noise, shared[1:], by_group)
