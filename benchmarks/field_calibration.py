@@ -22,6 +22,7 @@ CALLS = {
     "`trend`": lambda y, x, z: pt.trend(y),
 }
 # Samples, lag-1 autocorrelation, width of the spatial smoothing in cells, gaps, and signal.
+# Gaps of None leave the predictor three months a year.
 FIELDS = {
     "White, 120 samples": (120, 0, 2, 0, 0),
     "AR(1) 0.7, 120 samples": (120, 0.7, 2, 0, 0),
@@ -29,6 +30,7 @@ FIELDS = {
     "AR(1) 0.8, 480 samples": (480, 0.8, 2, 0, 0),
     "AR(1) 0.7, small patterns": (120, 0.7, 0.7, 0, 0),
     "AR(1) 0.7, 20% gaps": (120, 0.7, 2, 0.2, 0),
+    "AR(1) 0.7, index in summer only": (480, 0.7, 2, None, 0),
     "Power: AR(1) 0.7, signal in half the area": (120, 0.7, 2, 0, 0.7),
 }
 
@@ -46,7 +48,10 @@ def rejected(name, call, seed):
     ramp = np.linspace(-(3**0.5), 3**0.5, samples)[:, None, None]
     cause = {"`trend`": ramp, "field with field": x[:, :6]}.get(call, x[:, :1, :1])
     y[:, :6] += strength * cause
-    y[rng.random(y.shape) < gaps] = np.nan
+    if gaps is None:
+        x[np.arange(samples) % 12 > 2] = np.nan
+    else:
+        y[rng.random(y.shape) < gaps] = np.nan
     result = CALLS[call](y, x, z)
     term = "x" if hasattr(result, "terms") else None
     return result.field_test(term=term, surrogates=199, seed=seed).significant()

@@ -73,6 +73,17 @@ def test_a_tall_collinear_table(rng, closeness):
     assert digits(pt.regress(np.tile(y, 9000), on=np.tile(x, (9000, 1))).coef, coef) >= 9
 
 
+@pytest.mark.parametrize("degree", [2, 3])
+def test_a_polynomial_in_a_field(rng, degree):
+    x = rng.normal(288, 0.5, (60, 20))
+    y = (x - 288) ** 2 + 1e-3 * rng.normal(size=x.shape)
+    fit = pt.regress(f"y ~ poly(x, {degree})", {"y": y, "x": x})
+    for cell in range(3):
+        coef, stderr = exact(y[:, cell], powers(x[:, cell], degree))
+        assert digits(fit.stderr[:, cell], stderr) >= 4 + 3 * (degree == 2)
+        assert_allclose(fit.coef[:, cell] / stderr, coef / stderr, atol=1e-3)
+
+
 def test_a_nearly_exact_fit_has_the_right_residuals(rng, path):
     x = rng.normal(size=200)
     noise = 1e-9 * rng.normal(size=(200, 50))

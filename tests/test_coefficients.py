@@ -77,6 +77,12 @@ def test_regression_from_correlations_is_that_from_samples(rng):
     result = pt.regress_correlations(table.corr().y[1:], table.corr().iloc[::-1])
     assert result.standardized_coef.to_dict() == approx(fit.standardized_coef[1:].to_dict())
     assert result.r2 == approx(fit.r2)
+    r = xr.DataArray(table.corr())
+    assert pt.regress_correlations(r[0, 1:], r[:0:-1, :0:-1]).r2 == approx(fit.r2)
+
+
+def test_a_masked_correlation_is_missing():
+    assert np.isnan(pt.correlation_test(np.ma.array([0.1, 0.5], mask=[0, 1]), 20).pvalue[1])
 
 
 @pytest.mark.parametrize("like", [np.array, pd.Series, xr.DataArray, pd.DataFrame])

@@ -66,6 +66,23 @@ def test_lagged_tests_are_calibrated(rng):
     )
 
 
+def test_lags_are_modelled_afresh_where_lag_0_would_mislead(rng):
+    a, b = red_noise(rng, (2, 240, 40), axis=1)
+    control = a + 0.1 * rng.normal(size=a.shape)
+    alone = pt.correlate(a[:-12], b[12:], control=[control[12:]], errors="serial")
+    assert_allclose(pt.correlate(a, b, control=[control], lags=[0, 12]).pvalue[1], alone.pvalue)
+    a[120:, :20], b[:118, :20] = np.nan, np.nan
+    alone = pt.correlate(a[:-24], b[24:], errors="serial")
+    assert_allclose(pt.correlate(a, b, lags=[0, 24]).pvalue[1, :20], alone.pvalue[:20])
+
+
+@pytest.mark.parametrize("removal", ["anomalies", "detrend"])
+def test_spearman_does_not_rank_dry_spells_by_the_calendar(rng, removal):
+    a, b = (labelled(np.maximum(rng.normal(size=(360, 2000)) - 1, 0) ** 2) for _ in range(2))
+    result = pt.correlate(a, b, method="spearman", **{removal: True})
+    assert 0.03 < np.mean(result.pvalue.values < 0.05) < 0.07
+
+
 def test_a_lag_with_no_pairs_is_nan(rng):
     result = pt.correlate(*rng.normal(size=(2, 10)), lags=[0, 10])
     assert (np.isnan(result.r[1]), result.n[1]) == (True, 0)

@@ -52,7 +52,19 @@ def test_the_matrix_product_is_a_correlation_with_real_surrogates(rng, samples):
     cosine, minus_sine = np.split(turns, 2, axis=1)
     surrogates = np.fft.irfft(np.fft.rfft(x) * (cosine - 1j * minus_sine), samples)
     expected = [pt.correlate(surrogate, y).r2 for surrogate in surrogates]
-    assert_allclose(squared_correlations(turns, x[:, None], y[:, None], 0)[0], expected, 1e-3)
+    assert_allclose(
+        squared_correlations(turns, x[:, None], y[:, None], np.ones(samples - 1, bool), 0)[0],
+        expected,
+        1e-3,
+    )
+
+
+def test_a_regression_on_time_is_tested_as_a_trend(rng):
+    field = smooth_field(rng)
+    field[:, :3] += np.linspace(-1, 1, 120)[:, None, None]
+    test = pt.regress(field, on={"time": np.arange(120)}).field_test()
+    assert test.to_dict() == pytest.approx(pt.trend(field).field_test().to_dict())
+    assert test.significant()
 
 
 def test_the_fraction_is_weighted_by_area(rng):

@@ -105,6 +105,14 @@ def test_integers_do_not_overflow(rng):
     assert fit.coef["x^5"] == pytest.approx(1)
 
 
+def test_products_keep_the_precision_of_float32(table):
+    table["a"] = table.a.astype("f4")
+    table["b"] = table.a * np.float32(3.1)
+    assert pt.regress("y ~ a:c + b:c", table).rank == 2
+    table["year"] = np.arange(1940, 2020, dtype="f4")
+    assert pt.regress("y ~ poly(year, 4)", table).rank == 5
+
+
 def test_levels_are_those_in_use_in_their_declared_order(table):
     table["g"] = pd.Categorical(table.g, ["unused", "r", "q", "p"])
     table.loc[table.g == "r", "y"] = np.nan
@@ -134,6 +142,9 @@ def test_formulas_on_fields(rng):
         ("y ~ aa", "Did you mean 'a'"),
         ("y ~ lgo(a)", "Did you mean 'log'"),
         ("y ~ a - b", r"I\(a - b\)"),
+        ("y ~ (a - 1)**2", r"I\(a - b\)"),
+        ("y / (a - 1) ~ b", r"I\(a - b\)"),
+        ("y ~ a + (-b)", r"I\(a - b\)"),
         ("y ~ a * a", r"a\*\*2"),
         ("y ~ 2 * a", r"I\(|cannot be read"),
         ("y ~ 2:a", r"I\(2 \* x\)"),

@@ -80,6 +80,12 @@ REFUSALS = {
     "Leave out errors": lambda: pt.regress(Y, on=X, groups=X > 0, errors="hac"),
     "repeated columns": lambda: pt.regress("strength ~ water", pd.concat([TABLE] * 2, axis=1)),
     "More than one of the inputs": lambda: pt.regress("strength ~ water", [TABLE, TABLE]),
+    "dimension 'term' of its own": lambda: pt.regress(FIELD.rename(lat="term"), on=X),
+    "attribute name 'r'": lambda: pt.correlate(X, FIELD.rename(lat="r")).to_dataset(),
+    "pair of seasons needs two": lambda: pt.correlate(TABLE, season=("DJF", "JJA")),
+    "slope per kyr": lambda: pt.trend(labelled(Y, ("time", Y, {"units": "kyr"})), per="century"),
+    "surrogates=100 or more": lambda: pt.trend(FIELD).field_test(0.01, surrogates=50),
+    "seed=-1": lambda: pt.trend(FIELD).field_test(seed=-1),
     "between 0 and 1": lambda: pt.trend(Y).conf_int(95),
 }
 

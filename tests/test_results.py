@@ -82,6 +82,12 @@ def test_xarray_keeps_coordinates_and_units(rng):
     assert pt.trend(y, per="decade").slope.attrs["units"] == "mm per decade"
 
 
+def test_other_variables_and_coordinates_do_not_get_in_the_way(rng):
+    y = labelled(rng.normal(size=(30, 2, 3)))
+    fit = pt.trend(xr.Dataset({"y": y, "mask": y[0].drop_vars("time")}, {"n": 7}))
+    assert (fit.to_dataset()["n"] == 30).all()
+
+
 def test_grids_match_by_label(rng):
     field = labelled(rng.normal(size=(9, 3, 4))).assign_coords(lon=[0, 90, 180, 270])
     other = field.assign_coords(lon=[0, 90, -180, -90]).sortby("lon")[:, ::-1]

@@ -241,6 +241,128 @@ def test_auto_errors_follow_the_samples(rng):
     assert chosen(pt.regress("y ~ x", table, lag=1)) == serial
     assert chosen(pt.regress("y ~ lag(x, 1)", table)) == serial
     assert chosen(pt.regress(xr.DataArray(table.y.values, dims="time"), on=table.x)) == serial
-    panel = pt.regress("y ~ x", table.assign(date=months(10).repeat(4)))
-    assert chosen(panel) == "clustered"
-    assert_allclose(panel.stderr, ols(table.y, table.x, groups=np.arange(40) // 4).bse)
+    panel = pd.concat([table, table**2]).assign(date=np.tile(months(40), 2))
+    fit = pt.regress("y ~ x", panel)
+    assert chosen(fit) == "clustered"
+    assert_allclose(fit.stderr, ols(panel.y, panel.x, groups=np.arange(80) % 40).bse)
+
+
+@pytest.mark.parametrize(("times", "replicates"), [(3, 6), (4, 3), (10, 4), (25, 2)])
+@pytest.mark.parametrize("shared_error", [0, 1, 10])
+def test_a_few_repeated_times_are_not_overconfident(rng, times, replicates, shared_error):
+    time = np.repeat(np.arange(times) ** 1.5, replicates)
+    y = shared_error * rng.normal(size=(times, 4000)).repeat(replicates, axis=0)
+    fit = pt.regress(y + rng.normal(size=y.shape), on={"time": time})
+    assert 0.03 * (shared_error == 10) <= np.mean(fit.pvalue[1] < 0.05) < 0.075
+
+
+@pytest.mark.parametrize(("times", "terms"), [(2, "time"), (3, "poly(time, 2)"), (5, "C(time)")])
+def test_a_parameter_for_every_time_is_tested_against_the_replicates(rng, times, terms):
+    table = pd.DataFrame({"time": np.arange(20) % times, "y": rng.normal(size=20)})
+    fit, plain = (pt.regress(f"y ~ {terms}", table, errors=e) for e in ("auto", "independent"))
+    assert_allclose(fit.pvalue, plain.pvalue)
+
+
+def test_years_align_with_dates_whatever_the_options(rng):
+    values = rng.normal(size=45)
+    a = pd.Series(values[:40], range(1980, 2020))
+    b = pd.Series(values[5:], pd.date_range("1985", periods=40, freq="YS"))
+    tables = [
+        pd.DataFrame({"year": range(y, y + 40), "v": s.values}) for y, s in ((1980, a), (1985, b))
+    ]
+    for pair in ((a, b), (b, a), tables, (tables[0], b)):
+        result = pt.correlate(*pair)
+        assert (result.r, result.n) == (approx(1), 35)
+
+
+def test_a_year_column_stays_a_predictor(rng):
+    table = pd.DataFrame(rng.normal(size=(30, 2)), columns=["y", "x"]).assign(
+        year=range(1950, 1980)
+    )
+    for frame in (table, table.set_index(months(30))):
+        assert pt.regress(frame.y, on=frame[["year", "x"]]).terms == ["Intercept", "year", "x"]
+
+
+@pytest.mark.parametrize("freq", ["D", "MS"])
+def test_days_and_months_are_those_of_the_local_calendar(rng, tmp_path, freq):
+    naive = pd.date_range("2000", periods=400, freq=freq)
+    a, zoned = series(rng, naive), (naive + pd.Timedelta("9h")).tz_localize("Australia/Sydney")
+    b = pd.Series(a.values, zoned)
+    b.rename("b").to_csv(tmp_path / "b.csv", index_label="date")
+    for same in (b, pd.Series(a.values, zoned.astype(str)), pt.read(tmp_path / "b.csv")):
+        assert pt.correlate(a, same).r == approx(1)
+    with pytest.raises(pt.InputError, match="different time zones"):
+        pt.correlate(b, b.tz_convert("UTC"))
+
+
+def test_hours_match_by_the_moment(rng):
+    a = series(rng, pd.date_range("2000-10-25", periods=200, freq="h", tz="Europe/Berlin"))
+    assert pt.correlate(a, a.tz_convert("Asia/Tokyo")).r == approx(1)
+    assert pt.trend(a, during=(a.index[50], None)).n == 150
+
+
+def test_times_are_found_wherever_they_are_kept():
+    years, sites = np.arange(2009, 1999, -1), list("ab")
+    y = years - 2000.0
+    monthly = pd.MultiIndex.from_product([years, [1, 2, 3]], names=["year", "month"])
+    inputs = [
+        pd.Series(y, years),
+        xr.DataArray(y, {"time": ("obs", pd.to_datetime(years.astype(str)))}, "obs"),
+        pd.Series(
+            np.tile(y, 2), pd.MultiIndex.from_product([sites, years], names=["site", "year"])
+        ),
+        pd.Series(y.repeat(3), monthly),
+        pd.Series(y, pd.to_timedelta(y * 365.2425, "D")),
+        pd.DataFrame({"date": years * 10_000 + 101, "y": y}),
+        xr.DataArray(y, {"time": ("time", y * 365.2425 * 24, {"units": "hours"})}),
+    ]
+    for data in inputs:
+        assert float(pt.trend(data, per="decade").slope) == approx(10, rel=1e-4)  # leap days
+
+
+@pytest.mark.parametrize("time", [np.arange(36) / 12, 1000 + np.arange(36) / 10])
+def test_plain_numbers_get_no_seasonal_cycle(rng, time):
+    y = rng.normal(size=36)
+    fit = pt.trend(y, time=time)
+    assert (fit.slope, fit.units) == (approx(np.polyfit(time, y, 1)[0]), "per unit of time")
+
+
+def test_a_lag_in_a_formula_follows_the_year_column(rng):
+    x = rng.normal(size=21)
+    table = pd.DataFrame({"year": range(2020, 2000, -1), "x": x[:-1], "y": x[1:]})
+    assert pt.regress("y ~ lag(x, 1)", table).r2 == approx(1)
+
+
+def test_a_lagged_predictor_may_come_from_before_the_response_begins(rng):
+    x = series(rng, months(200))
+    y = x.shift(12, freq="MS")["1990":"1991"]
+    assert pt.regress(y, on=x, lag=12).n == 24
+    assert pt.regress(y, on=x, lag=12, during=("1990", None)).n == 12
+
+
+def test_what_is_left_out_is_said(rng):
+    table = pd.DataFrame(rng.normal(size=(30, 2)), columns=["y", "x"]).assign(date=months(30))
+    assert "left out as incomplete: 1" in repr(pt.regress("y ~ x", table, season="DJF"))
+    table.loc[:9, "date"] = pd.NaT
+    assert "have no time: 10" in repr(pt.regress("y ~ x", table))
+    assert pt.regress("y ~ x", table, errors="independent").n == 30
+
+
+def test_repeated_times_in_another_order_are_refused(rng):
+    index = pd.MultiIndex.from_product([list("ab"), months(9)], names=["site", "time"])
+    a = series(rng, index)
+    assert pt.correlate(a, a.copy()).r == approx(1)
+    with pytest.raises(pt.InputError, match="repeated times"):
+        pt.correlate(a, a[["b", "a"]])
+
+
+@pytest.mark.parametrize("anomalies", [False, True])
+def test_thinly_filled_days_get_a_smooth_cycle(anomalies):
+    days = (np.arange(0, 1100, 60)[:, None] + np.arange(5)).ravel()
+    y = pd.Series(days / 365.25, pd.Timestamp("2001") + pd.to_timedelta(days, "D"))
+    assert pt.trend(y, anomalies=anomalies).slope == approx(1, rel=1e-3)
+
+
+def test_daily_decimal_years_match_daily_dates(rng):
+    a = series(rng, pd.date_range("2001", periods=300))
+    assert pt.correlate(a, labelled(a.values, np.round(2001 + np.arange(300) / 365, 5))).n == 300

@@ -1,4 +1,4 @@
-"""The parts of the CF conventions that xarray leaves alone."""
+"""Conventions that files and inputs share: the parts of CF that xarray leaves, and time zones."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 # Just under 9.969e36, which NetCDF puts in every float that was never written.
@@ -116,3 +117,28 @@ def holds_dates(variable: xr.DataArray | xr.Variable) -> bool:
     if variable.dtype.kind == "O" and variable.size:
         return hasattr(variable.values.flat[0], "calendar")
     return variable.dtype.kind == "M" and variable.size > 0
+
+
+def without_zone(local: pd.DatetimeIndex, utc: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """One naive reading of zoned times.
+
+    Days and months belong to the local calendar. Finer samples go by UTC, since local hours repeat
+    when the clocks go back.
+    """
+    distinct = local.dropna().unique()
+    return local if distinct.normalize().is_unique else utc
+
+
+def parse_iso(text: pd.Index) -> pd.DatetimeIndex:
+    """Naive times from ISO 8601 text, with NaT for the rest."""
+    import pandas as pd
+
+    def parse(stamps: pd.Index) -> pd.DatetimeIndex:
+        return pd.to_datetime(stamps, format="ISO8601", errors="coerce", utc=True).tz_localize(None)
+
+    first = text.dropna()[:1]
+    if not first.str.contains(r":.*[-+]\d").any():
+        return parse(text)
+    return without_zone(
+        parse(text.str.replace(r"(:[\d.]+) ?[-+][\d:]+$", r"\1", regex=True)), parse(text)
+    )

@@ -193,9 +193,11 @@ def test_month_spellings(read, form):
     assert read(column(*months.strftime(form), name="date"))["date"].tolist() == months.tolist()
 
 
-def test_offsets_become_utc(read):
-    frame = read(column("2020-03-28T12:00+01:00", "2020-03-29T12:00+02:00"))
-    assert frame["when"].dt.hour.tolist() == [11, 10]
+@pytest.mark.parametrize(("second_day", "hours"), [("02", [12, 12]), ("01", [11, 13])])
+def test_days_stay_local_and_finer_times_become_utc(read, second_day, hours):
+    clock = "12" if second_day == "02" else "15"
+    frame = read(f"when,v\n2020-01-01T12:00+01:00,1\n2020-01-{second_day}T{clock}:00+02:00,2\n")
+    assert frame["when"].dt.hour.tolist() == hours
     assert "UTC" in notes(frame)
 
 

@@ -110,6 +110,8 @@ def regress_correlations(r_xy: Any, r_xx: Any) -> "CorrelationRegression":
         r_xy: Each predictor's correlation with the predictand.
         r_xx: The predictors' correlation matrix, or for two predictors their one correlation.
     """
+    if is_xarray(r_xy) and is_xarray(r_xx) and r_xy.indexes and len(r_xx.indexes) == 2:
+        r_xx = r_xx.reindex(dict.fromkeys(r_xx.dims, r_xy.to_pandas().index.tolist()))
     if hasattr(r_xy, "iloc") and hasattr(r_xx, "columns"):
         r_xx = r_xx.reindex(index=r_xy.index, columns=r_xy.index)
     (with_y,), wrap = broadcast(r_xy=r_xy)

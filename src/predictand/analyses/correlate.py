@@ -12,7 +12,7 @@ from predictand.analyses.correlation import Correlation
 from predictand.analyses.fitted import Fitted
 from predictand.analyses.pairs import Coefficients
 from predictand.core.arrays import Array
-from predictand.core.error_models import Ar1, ErrorModel
+from predictand.core.error_models import Ar1
 from predictand.core.pairwise import pairwise_correlations
 from predictand.core.serial import Serial
 from predictand.engine.remainders import in_ranks
@@ -23,7 +23,7 @@ from predictand.inputs.model import MOST_COLUMNS, Model
 from predictand.inputs.prepare import Prepared, prepare, stack
 from predictand.inputs.request import Request, whole_lag
 from predictand.inputs.samples import Samples
-from predictand.inputs.seasons import SeasonSpec
+from predictand.inputs.seasons import SeasonSpec, is_pair
 from predictand.inputs.timeline import Period
 from predictand.inputs.variables import Source, Variable
 
@@ -61,15 +61,19 @@ def correlate(
         raise unknown("method", method, METHODS)
     if method == "spearman" and weights is not None:
         raise InputError("Ranks take no weights. Leave out weights=, or use method='pearson'.")
-    if b is None and lags is not None:
-        raise InputError("lags= needs two arguments: correlate(a, b, lags=...).")
+    if b is None and (lags is not None or is_pair(season)):
+        option = "lags=" if lags is not None else "A pair of seasons"
+        raise InputError(f"{option} needs two arguments, so that one of them can lead.")
     request = Request(dim, during, season, anomalies, detrend, weights, groups, errors)
     request = replace(request, needs_time=lags is not None)
     reader = request.reader
-    source = reader.open(a, "x", columns=True) if b is None else reader.open(b, "b")
+    if b is None:
+        source = of_a = reader.open(a, "x", columns=True)
+    else:
+        source, of_a = reader.open_pair(b, a, "ba")
     controls = _controls(control, source, request)
     seconds = source.variables(without=(weights, groups, *(c.name for c in controls if b is None)))
-    firsts = [] if b is None else _paired(reader.open(a, "a").variables(), seconds)
+    firsts = [] if b is None else _paired(of_a.variables(), seconds)
 
     model = Model.of(seconds, firsts, intercept=True).with_terms(controls)
     samples = request.samples(model, source, leading=model.predictor_keys[: len(firsts)])
@@ -132,25 +136,29 @@ class _Pairing:
 def _lagged(
     title: str, pairing: _Pairing, by_lag: Mapping[int, Prepared | None], unlagged: Prepared | None
 ) -> Correlation:
-    """A series' noise is the same at every lag, so it is modelled once if lag 0 shows it well."""
-    fullest = max(filter(None, by_lag.values()), key=lambda prepared: prepared.problem.samples)
-    shows_noise = unlagged and unlagged.problem.samples >= 0.9 * fullest.problem.samples
-    reference = pairing.fit(unlagged if unlagged and shows_noise else fullest)
+    """Each series' own noise is the same at every lag, so it is modelled once, at lag 0.
+
+    That fails for what a control leaves of a series, and in a cell with few pairs at lag 0.
+    """
+    reference = pairing.fit(unlagged or next(filter(None, by_lag.values())))
     base = Coefficients.of(reference)
+    shares_noise = unlagged and not pairing.controls and isinstance(unlagged.errors, Ar1 | Serial)
 
     def at(prepared: Prepared | None) -> Coefficients:
         if prepared is None:
             return Coefficients.blank(len(base.r))
-        if not (shows_noise and _models_each_series(prepared.errors)):
+        if not shares_noise:
             return Coefficients.of(pairing.fit(prepared))
-        return Coefficients.of(pairing.fit(replace(prepared, errors=None))).with_noise_of(base)
+        plain = Coefficients.of(pairing.fit(replace(prepared, errors=None)))
+        shared = plain.with_noise_of(base)
+        unseen = ~np.isnan(plain.r) & ((base.n < 0.9 * plain.n) | np.isnan(base.r + base.dof))
+        if not unseen.any():
+            return shared
+        own = Coefficients.of(pairing.fit(prepared))
+        return Coefficients(*(np.where(unseen, *parts) for parts in zip(own, shared, strict=True)))
 
     stacked = Coefficients.stack(map(at, by_lag.values()), len(by_lag))
     return Correlation.of(title, reference, stacked, {"lag": tuple(by_lag)}, tuple(by_lag.values()))
-
-
-def _models_each_series(errors: ErrorModel | None) -> bool:
-    return isinstance(errors, Ar1 | Serial)
 
 
 def _matrix(pairing: _Pairing, columns: list[Column]) -> Correlation:
@@ -167,7 +175,8 @@ def _matrix(pairing: _Pairing, columns: list[Column]) -> Correlation:
             return pairing.fit(pairing.prepare(column))
         return None
 
-    reference = next(filter(None, map(row, columns)), None)
+    fullest = sorted(columns, key=lambda c: c.is_shared and np.isnan(c.field.values).sum())
+    reference = next(filter(None, map(row, fullest)), None)
     if reference is None:
         raise InputError("No rows are left to correlate: every value is missing.")
     prepared, cells = reference.prepared, reference.prepared.layout.cells
@@ -189,7 +198,7 @@ def _matrix(pairing: _Pairing, columns: list[Column]) -> Correlation:
     stacked = Coefficients.stack(map(at, range(size)), size)
     own: Array = np.eye(size, dtype=bool).repeat(cells // size, axis=1)
     title = f"{pairing.kind}s among {pairing.second.name}"
-    # The rows that the first variable lacks are not dropped from the other pairs.
+    # The rows that the fullest variable lacks are not dropped from the other pairs.
     reference = replace(reference, prepared=replace(prepared, notes=pairing.samples.notes))
     return Correlation.of(title, reference, stacked.untested(own), {"variable": pairing.names})
 
@@ -219,6 +228,8 @@ def _paired(a: list[Variable], b: list[Variable]) -> list[Variable]:
 
 
 def _lags(lags: int | Iterable[int]) -> list[int]:
+    if isinstance(lags, np.ndarray):
+        lags = lags.tolist()
     if not isinstance(lags, Iterable):
         if whole_lag(lags) < 0:
             raise InputError(

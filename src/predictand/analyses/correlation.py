@@ -62,14 +62,10 @@ class Correlation(Result):
     @np.errstate(all="ignore")
     def _limits(self, level: float) -> Array:
         prepared, r, dof = self._fitted.prepared, self._arrays["r"], self._arrays["dof"]
-        if prepared.errors is not None:
-            # The margin that just reaches zero when p is 1 − level, so that the two agree.
-            return correlations.limits(r, correlations.critical_z(level, dof, self._found.scale))
-        margin = correlations.fisher_margin(level, dof + 2)
-        # The z of ranks varies more, by Bonett and Wright's factor.
-        return correlations.limits(
-            r, margin * np.sqrt(1 + r**2 / 2) if prepared.restate else margin
-        )
+        if prepared.errors is None and prepared.restate is None:
+            return correlations.limits(r, correlations.fisher_margin(level, dof + 2))
+        # The margin that just reaches zero when p is 1 − level, so that the two agree.
+        return correlations.limits(r, correlations.critical_z(level, dof, self._found.scale))
 
     def _local_tests(self, lag: Any) -> LocalTests:
         pvalue = self._arrays["pvalue"]

@@ -30,8 +30,8 @@ class LocalTests:
 
     prepared: Prepared
     pvalue: Array
-    # The tests as correlations, if they would judge a surrogate just as they judge the term. A
-    # trend's would not: its surrogates are all so like it that a true trend would pass for chance.
+    # The tests as correlations, if they would judge a surrogate just as they judge the term.
+    # Otherwise the p-values must be trusted, and surrogates give only the pattern of chance.
     correlations: Coefficients | None
 
 
@@ -48,6 +48,12 @@ def field_test(
     prepared, tested = local.prepared, ~np.isnan(local.pvalue)
     if not isinstance(surrogates, int | np.integer) or not 19 <= surrogates <= MOST_SURROGATES:
         raise InputError(f"surrogates= must be a whole number from 19 to {MOST_SURROGATES:,}.")
+    if alpha * (surrogates + 1) < 1:
+        raise InputError(
+            f"No p-value could reach {alpha:g}. Give surrogates={1 / alpha:.0f} or more."
+        )
+    if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
+        raise InputError(f"seed={seed!r} is not a whole number from 0 up.")
     if prepared.layout.cells < 2:
         raise InputError("A field test needs a field, and this is one fit. Use its pvalue.")
     if isinstance(prepared.errors, Clustered):
@@ -62,14 +68,15 @@ def field_test(
         critical_r2 = np.tanh(critical_z(1 - alpha, found.dof, found.scale)) ** 2
         strength = areas @ np.nan_to_num(found.r**2)
 
-    experiment = Experiment(prepared.problem, prepared.restate, areas, critical_r2, alpha)
+    adjacent = np.diff(prepared.timeline.steps(prepared.positions)) == 1
+    experiment = Experiment(prepared.problem, prepared.restate, adjacent, areas, critical_r2, alpha)
     with progress_bar("Field test", len(areas), progress) as advance:
         null, strengths = experiment.run(surrogates, seed, advance)
     null.flags.writeable = False
     fraction = float(areas @ (local.pvalue < alpha))
     # The observed map counts as one of the draws. Mean r² decides between equal fractions.
     as_large = np.where(np.abs(null - fraction) < 1e-9, strengths >= strength, null > fraction)
-    pvalue = (1 + int(as_large.sum())) / (1 + surrogates)
+    pvalue = (1 + int(as_large.sum())) / (1 + surrogates) if fraction else 1.0
     values = {
         "fraction": fraction,
         "threshold": float(np.quantile(null, 1 - alpha)),
@@ -77,7 +84,8 @@ def field_test(
     }
     facts = {
         "Cells": f"{np.count_nonzero(areas):,}, weighted {weighting}",
-        "Local tests": f"p < {alpha:g}, errors {prepared.facts['Errors']}",
+        "Local tests": f"p < {alpha:g}{' for the correlation' * bool(found)}",
+        "Errors": prepared.facts["Errors"],
         "Surrogates": f"{surrogates:,}, seed {seed}",
     }
     verdict = "more than" if pvalue <= alpha else "no more than"

@@ -53,10 +53,10 @@ class Record:
         return self._values
 
     def _summary(self) -> Summary:
-        values = self._all()
-        columns = np.broadcast_arrays(*map(np.ravel, values.values()))
+        frame = self.to_dataframe()
+        names = {"": list(map(str, frame.index))} if len(frame) > 1 else {}
         table = {
-            name: list(map(probability if name == "pvalue" else number, column))
-            for name, column in zip(values, columns, strict=True)
+            name: list(map(probability if name == "pvalue" else number, frame[name]))
+            for name in self._all()
         }
-        return Summary(self._title, self._facts, table, self._notes, labels=0)
+        return Summary(self._title, self._facts, names | table, self._notes, labels=len(names))

@@ -1,5 +1,6 @@
 """Linear regression, on a table or in every cell of a field."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,8 @@ from predictand.analyses.pairs import Coefficients
 from predictand.analyses.result import Attribute
 from predictand.core.arrays import Array
 from predictand.core.inference import discoveries
+from predictand.core.problem import Problem
+from predictand.core.serial import Serial
 from predictand.errors import InputError, listing, unknown
 from predictand.inputs.columns import Column
 from predictand.inputs.design import response_columns, term_columns
@@ -72,7 +75,7 @@ def regress(
         lag: The number of time steps by which the predictors lead.
     """
     request = Request(dim, during, season, anomalies, detrend, weights, groups, errors)
-    request = replace(request, needs_time=whole_lag(lag) != 0)
+    request = replace(request, needs_time=whole_lag(lag) != 0 or _has_lags(y))
     model, source = _model(y, data, on, request)
     model = replace(model, intercept=model.intercept and intercept)
     samples = request.samples(model, source)
@@ -91,6 +94,10 @@ def regress(
     return _result(Fitted.of(prepared, condition=True), response, columns, model.intercept)
 
 
+def _has_lags(y: Any) -> bool:
+    return isinstance(y, str) and re.search(r"\blag\s*\(", y) is not None
+
+
 def _model(y: Any, data: Any, on: Any, request: Request) -> tuple[Model, Source]:
     reader = request.reader
     if isinstance(y, str):
@@ -102,9 +109,18 @@ def _model(y: Any, data: Any, on: Any, request: Request) -> tuple[Model, Source]
         return parse(y, source, reserved=(request.weights, request.groups)), source
     if on is None or data is not None:
         raise InputError("Give the predictors by name, as in regress(y, on=x).")
-    source = reader.open(on, "x", columns=True)
+    responses, source = reader.open_pair(y, on, "yx", columns=True)
     predictors = source.variables(without=(request.weights, request.groups))
-    return Model.of(reader.open(y, "y").variables(), predictors, intercept=True), source
+    return Model.of(responses.variables(), predictors, intercept=True), source
+
+
+def _is_mostly_trend(problem: Problem) -> bool:
+    """Whether a straight line holds over half the variance of a problem's one, shared, term."""
+    if problem.terms[0] >= problem.shared.shape[1]:
+        return False
+    with np.errstate(all="ignore"):
+        r = np.corrcoef(problem.shared[:, problem.terms[0]], np.arange(problem.samples))[0, 1]
+    return bool(r**2 > 0.5)
 
 
 def _result(
@@ -209,12 +225,13 @@ class Regression(LeastSquares):
         row = place("term", self.terms, self._slopes[0] if term is None else term)
         if self.terms[row] == INTERCEPT:
             raise InputError("The intercept has no predictor to make surrogates of. Choose a term.")
-        # As a partial correlation, whose critical value does not depend on the term's phases.
         prepared = self._fitted.prepared
         column = prepared.problem.terms[[row - len(self.terms)]]
-        prepared = replace(
-            prepared, problem=replace(prepared.problem, terms=column, intercept=False)
-        )
+        problem = replace(prepared.problem, terms=column, intercept=False)
+        prepared = replace(prepared, problem=problem)
+        if isinstance(prepared.errors, Serial) and _is_mostly_trend(problem):
+            return LocalTests(prepared, self._arrays["pvalue"][row], None)
+        # As a partial correlation, whose critical value does not depend on the term's phases.
         found = Coefficients.of(Fitted.of(prepared, symmetric=True))
         return LocalTests(prepared, found.pvalues(), found)
 

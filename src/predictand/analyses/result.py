@@ -53,6 +53,11 @@ class Result(ABC):
     n = Attribute("number of samples used")
     n_eff = Attribute("effective number of independent samples")
 
+    def __post_init__(self) -> None:
+        several = ["response"] * (len(self._layout.responses) > 1)
+        for dim in {*self._leading, *several, *BOUNDS} & set(self._layout.grid.dims or ()):
+            raise InputError(f"The result has a dimension {dim!r} of its own. Rename the input's.")
+
     def conf_int(self, level: float = 0.95) -> Any:
         """Confidence limits. The axis of lower and upper comes after any term or lag axis."""
         limits = np.moveaxis(self._limits(level), 0, -2)
@@ -107,7 +112,12 @@ class Result(ABC):
         variables = {}
         for name, values in self._all().items():
             leading, described = self._describe(name, values)
+            if name in self._layout.labels:
+                raise InputError(
+                    f"A dimension cannot share the attribute name {name!r}. Rename it."
+                )
             variables[name] = self._layout.to_xarray(values, name, leading, **described)
+        variables = {k: v.drop_vars(variables, errors="ignore") for k, v in variables.items()}
         attrs = {
             "Conventions": "CF-1.11",
             "title": self._title,

@@ -19,14 +19,13 @@ from predictand.inputs.prepare import prepare, stack
 from predictand.inputs.request import Request
 from predictand.inputs.samples import Samples
 from predictand.inputs.seasons import SeasonSpec, years_spanned
-from predictand.inputs.timeline import Period
+from predictand.inputs.timeline import DAYS_IN, DAYS_IN_A_YEAR, Period
 from predictand.report import plots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _YEARS = {"century": 100, "decade": 10, "year": 1, "month": 1 / 12}
-_DAYS = {"week": 7, "day": 1, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
 
 
 def trend(
@@ -53,12 +52,13 @@ def trend(
         per: "century", "decade", "year", "month", "week", "day", "hour", "minute" or "second".
         seasonal: Whether to fit the seasonal cycle together with the slope. "auto" does when
             samples are less than a year apart and span two years or more.
-        anomalies: The same as `seasonal=True`.
+        anomalies: Like `seasonal=True`, but daily data gets a mean for each calendar day in place
+            of a smooth cycle.
     """
     if detrend:
         raise InputError("detrend=True would leave no trend to fit. Leave it out.")
-    if per not in _YEARS | _DAYS:
-        raise unknown("unit of time", per, _YEARS | _DAYS)
+    if per not in _YEARS | DAYS_IN:
+        raise unknown("unit of time", per, _YEARS | DAYS_IN)
     if seasonal not in (True, False, "auto"):
         raise InputError(f"seasonal={seasonal!r} is not True, False or 'auto'.")
     request = Request(dim, during, season, False, False, weights, groups, errors, needs_time=True)
@@ -71,7 +71,11 @@ def trend(
     times, unit = _times(samples, per)
     names = [column.name for column in responses]
     prepared = prepare(
-        replace(request, anomalies=cycle), samples, response, names, [derived("time", times)]
+        replace(request, anomalies=cycle, smooth_cycle=not anomalies),
+        samples,
+        response,
+        names,
+        [derived("time", times)],
     )
 
     fitted = Fitted.of(prepared)
@@ -97,21 +101,23 @@ def _times(samples: Samples, per: str) -> tuple[Array, str]:
     """Each sample's time since the first, and the unit that it is in."""
     timeline, positions = samples.timeline, samples.positions
     times = (timeline.times[positions] - timeline.times[positions[0]]).astype(np.float64)
-    if per == "year" and not timeline.in_years:
-        return times, "sample" if timeline.unit == "sample" else "unit of time"
-    if timeline.unit == "sample":
-        raise InputError(
-            f"per={per!r} needs times, and {samples.response.name!r} has none. Give time=."
-        )
+    if not timeline.in_years:
+        own = "sample" if timeline.unit == "sample" else timeline.units or "unit of time"
+        if per == "year":
+            return times, own
+        # Asking for decades says that bare numbers are years. Other units cannot be converted.
+        if per not in _YEARS or own != "unit of time":
+            raise InputError(
+                f"per={per!r} needs times in dates or years. Give time=, or leave it out for the "
+                f"slope per {own}."
+            )
     if per in _YEARS:
         return times / _YEARS[per], per
     dates = timeline.dates
-    if dates is None and not timeline.in_years:
-        raise InputError(f"per={per!r} needs dates. Leave it out for the slope per unit of time.")
     if dates is not None and timeline.unit in ("day", "microsecond"):
         elapsed = dates.elapsed[positions]
-        return (elapsed - elapsed[0]) / (DAY * _DAYS[per]), per
-    return times * (dates.days_a_year if dates else 365.2425) / _DAYS[per], per
+        return (elapsed - elapsed[0]) / (DAY * DAYS_IN[per]), per
+    return times * (dates.days_a_year if dates else DAYS_IN_A_YEAR) / DAYS_IN[per], per
 
 
 @dataclass(frozen=True, eq=False, repr=False)

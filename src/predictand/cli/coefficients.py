@@ -1,6 +1,7 @@
 """The subcommands that start from correlation coefficients."""
 
 import json
+import math
 from functools import partial
 from typing import Annotated, Any
 
@@ -87,7 +88,7 @@ def rms_error_ratio(r: R, as_json: Json = False) -> None:
 
 
 def _print(name: str, value: Any, as_json: bool) -> None:
-    print(json.dumps({name: value}) if as_json else f"{value:.6g}")
+    print(json.dumps({name: None if math.isnan(value) else value}) if as_json else f"{value:.6g}")
 
 
 def _rows(text: str) -> list[list[float]]:

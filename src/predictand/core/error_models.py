@@ -143,6 +143,32 @@ class Clustered:
         return np.add.reduceat(series[self.order], self.starts, axis=0)
 
 
+class FewClusters(Clustered):
+    """Clustered errors that hold for a handful of groups.
+
+    The fit absorbs a share m of each group's common error, so its squared score is scaled by
+    1/(1 − m) (Bell and McCaffrey), and Σ(1 − m) degrees of freedom are left between the groups.
+    The variance is never taken below the independent one. If the model has a parameter for every
+    group, only errors within groups remain, and they count as independent.
+    """
+
+    def gather(self, visit: Visit) -> tuple[Array, ...]:
+        basis, sizes = visit.series(visit.basis_mixture), self._by_group(visit.present)
+        of_means = self._by_group(visit.leverage - np.einsum("pnk,pnk->nk", basis, basis))
+        of_terms = sum(self._by_group(series) ** 2 for series in basis) / sizes
+        left = np.where(sizes > 0, np.clip(1 - of_means - of_terms, 0, 1), 0)
+        boost = np.where(left > 1e-9, left**-0.5, 0)
+        terms = range(len(visit.influence))
+        totals = np.array([_squares(self._by_group(visit.scores(t)) * boost) for t in terms])
+        return totals, np.broadcast_to(left.sum(axis=0), totals[0].shape)
+
+    def finish(self, gathered: tuple[Array, ...], n: Array, dof: Array) -> Uncertainty:
+        totals, between = gathered
+        saturated = between < 0.5
+        inflation = np.where(saturated, 1, np.maximum(totals * dof, 1))
+        return _sandwich(inflation, n, np.where(saturated, dof, np.minimum(between, dof)))
+
+
 def _sandwich(inflation: Array, n: Array, dof: Array) -> Uncertainty:
     return Uncertainty(inflation, dof, n / np.maximum(inflation, 1))
 

@@ -26,6 +26,7 @@ class Solution:
     partial_xx: Array  # (p, p, k) cross-products once nuisances are taken out
     tss: Array  # (c,) likewise, for the response
     rss: Array  # (c,)
+    magnitude: Array  # (c,) of the squares whose difference is rss
     constant: Array  # (p, k) columns that do not vary in a cell, and are left out
     rank: Array  # (k,) of the terms' columns
     dof: Array  # (k,) samples less everything fitted, means and nuisances included
@@ -86,6 +87,7 @@ def solve(problem: Problem, basis: Basis, sums: Sums) -> Solution:
         partial_xx=partial_xx,
         tss=tss,
         rss=yy - dot(gamma, xy),
+        magnitude=sums.yy + dot(gamma**2, squares),
         constant=constant,
         rank=used[~basis.nuisance].sum(axis=0),
         dof=dof,

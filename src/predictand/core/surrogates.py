@@ -21,10 +21,11 @@ def random_turns(samples: int, surrogates: int, rng: np.random.Generator) -> Arr
     return np.hstack([np.cos(phases), -np.sin(phases)]).astype(np.float32)
 
 
-def squared_correlations(turns: Array, x: Array, y: Array, others: int) -> Array:
+def squared_correlations(turns: Array, x: Array, y: Array, adjacent: Array, others: int) -> Array:
     """(c, surrogates) r² of y with each surrogate of x.
 
     `x` and `y` are (n, c) with NaN at gaps, and have had `others` columns taken out.
+    `adjacent` (n − 1,) says which samples are one step from the next.
     """
     present = ~np.isnan(x + y)
     of_x, of_y = (_unit_spectrum(np.where(present, series, 0)) for series in (x, y))
@@ -34,7 +35,10 @@ def squared_correlations(turns: Array, x: Array, y: Array, others: int) -> Array
     # r is (1 + B)/n for a surrogate, but (1 + B/kept)/count for x, where `kept` is the share of
     # neighbours that are present.
     n, count = len(x), present.sum(axis=0)
-    kept = np.maximum((present[1:] & present[:-1]).sum(axis=0) / np.maximum(count - 1, 1), 1 / n)
+    kept = np.maximum(
+        (present[1:] & present[:-1] & adjacent[:, None]).sum(axis=0) / np.maximum(count - 1, 1),
+        1 / n,
+    )
     both = n / 2 * dot(np.abs(cross), np.abs(cross))
     widening = np.where(both > 1, (1 + (both - 1) / kept) / both, 1)
     # A column taken out of both series leaves them the same hole, which turning fills. If it is

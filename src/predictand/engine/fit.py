@@ -27,10 +27,12 @@ TABLE_CELLS = 8
 KERNEL_VALUES = 2**21
 _KERNEL_COLUMNS = 16
 # How far rounding errors may grow before the careful path takes over. A small table, for which
-# care is cheap, keeps 13 digits. Everything else keeps 10.
+# care is cheap, keeps 13 digits. A field with a design in each cell, for which it is dear, keeps
+# 8, and everything else 10.
 _SMALL_VALUES = 50_000
 _SMALL_LOSS = 1e3
 _LOSS = 1e6
+_OWN_LOSS = 1e8
 _VISIT_VALUES = 2**18
 _THREADED_VALUES = 2**19
 # Matrices with more columns than this are large enough to gain from BLAS's own threads.
@@ -97,6 +99,7 @@ class _Job:
         cells = math.prod(problem.grid)
         is_table = cells <= TABLE_CELLS
         self.small = is_table and problem.samples * problem.columns <= _SMALL_VALUES
+        self.own_designs = problem.has_own_design and not is_table
         if is_table or not problem.shared.size:
             self.problem, self.basis = problem, Basis.verbatim(problem)
         else:
@@ -130,7 +133,7 @@ class _Job:
             cancelled = np.where(sums.yy, sums.yy / np.abs(solution.rss), 1)
             safe = solution.loss * cancelled <= _SMALL_LOSS
         else:
-            safe = solution.loss <= _LOSS
+            safe = solution.loss <= (_OWN_LOSS if self.own_designs else _LOSS)
         return ~safe & solution.determined
 
     def _fit_carefully(self, tile: Problem, places: Array) -> None:
@@ -160,7 +163,7 @@ class _Job:
     ) -> None:
         """Revisit the samples if anything needs residuals, then finish and store the batch."""
         outcome, errors = self.outcome, self.errors
-        cancelled = ~(solution.rss * _LOSS >= solution.sums.yy) & (not exact)
+        cancelled = ~(solution.rss * _LOSS >= solution.magnitude) & (not exact)
         if not basis.readout.size and not batch.intercept:
             errors = None
         everywhere = errors is not None or outcome.residuals is not None

@@ -24,6 +24,7 @@ class Experiment:
 
     problem: Problem
     restate: Restatement | None
+    adjacent: Array  # (n − 1,) whether each sample is one step from the next
     areas: Array  # (cells,) a cell of zero area is skipped
     critical_r2: Array | None  # (cells,)
     alpha: float
@@ -46,7 +47,7 @@ class Experiment:
         root = np.sqrt(part.weigh(part.present()))
         x = remainder(part, part.terms[0], part.nuisance)
         y = remainder(part, -1, part.nuisance | (self.critical_r2 is None))
-        r2 = squared_correlations(turns, x * root, y * root, part.columns - 1)
+        r2 = squared_correlations(turns, x * root, y * root, self.adjacent, part.columns - 1)
         if self.critical_r2 is None:
             critical = np.quantile(r2, 1 - self.alpha, axis=1, method="lower")
         else:

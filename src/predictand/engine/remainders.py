@@ -9,18 +9,23 @@ from predictand.core.problem import Field, Problem
 from predictand.core.ranks import ranks
 from predictand.engine.fit import fit
 
+# In standard errors of r. The bias can reach the share of the ranks' variance that ties take away.
+_TOLERABLE_BIAS = 0.3
 
-def remainder(tile: Problem, variable: int, columns: Array) -> Array:
+
+def remainder(tile: Problem, variable: int, columns: Array, values: Array | None = None) -> Array:
     """(n, c) a variable less its fit on the means and on a mask of columns; NaN at any gap.
 
-    Variables are numbered as the columns, with the response last.
+    Variables are numbered as the columns, with the response last. `values` stands in for its own.
     """
     tile = tile.with_fields(
         lambda field: replace(field, values=field.read(), rows=None, cells=None)
     )
     shared, own = np.split(columns, [tile.shared.shape[1]])
     precision = (*tile.precision, *(field.precision for field in (*tile.own, tile.response)))
-    values = np.where(tile.present(), values_of(tile, variable), np.nan)
+    values = np.where(
+        tile.present(), values_of(tile, variable) if values is None else values, np.nan
+    )
     bare = replace(
         tile,
         response=Field(values, precision=precision[variable]),
@@ -41,9 +46,21 @@ def in_ranks(tile: Problem, removed: int) -> Problem:
     """The same fit on ranks, taken once the means and the first `removed` columns are out."""
     present, variables = tile.present(), range(removed, tile.columns + 1)
     first = np.arange(tile.columns) < removed
-    raw = tile.strata is None and not removed
-    series = (values_of(tile, v) if raw else remainder(tile, v, first) for v in variables)
-    *own, response = (Field(ranks(values, present)) for values in series)
+
+    def ranked(variable: int) -> Field:
+        plain = ranks(values_of(tile, variable), present)
+        if tile.strata is None and not removed:
+            return Field(plain)
+        # Removing a mean or a trend would rank equal values, such as dry days, by their month or
+        # their time, and alike in both variables. Where that could show, ranking comes first.
+        adjusted = ranks(remainder(tile, variable, first), present)
+        n = present.sum(axis=0)
+        tied = 1 - np.nansum((plain - (n + 1) / 2) ** 2, axis=0) / ((n**3 - n) / 12)
+        if (heavy := tied > _TOLERABLE_BIAS / np.sqrt(n)).any():
+            adjusted = np.where(heavy, remainder(tile, variable, first, plain), adjusted)
+        return Field(adjusted)
+
+    *own, response = map(ranked, variables)
     return Problem(
         response=response,
         shared=tile.shared[:, :0],

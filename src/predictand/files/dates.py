@@ -5,6 +5,7 @@ from itertools import product
 
 import pandas as pd
 
+from predictand import cf
 from predictand.errors import InputError
 from predictand.files.missing import Missing
 
@@ -43,7 +44,10 @@ def parse_dates(
         return column
     text = column.str.strip()
     iso = re.match(r"\d{4}-\d\d", shaped[0])
-    readings = [_parse(text, "ISO8601")] if iso else _readings(text, shaped[0], dayfirst)
+    if iso:
+        readings = [pd.Series(cf.parse_iso(pd.Index(text)), text.index, name=text.name)]
+    else:
+        readings = _readings(text, shaped[0], dayfirst)
     dates = max(readings, key=pd.Series.count)
     if unread := [cell for cell in text[dates.isna()].dropna() if not missing.means(cell)]:
         if not _DAY.match(shaped[0]):
@@ -65,7 +69,7 @@ def parse_dates(
             f"Read {column.name!r} as dates: {text[dates.idxmax()]} is {dates.max().date()}."
         )
     elif re.search(r":.*[-+]\d", shaped[0]):
-        notes.append(f"Converted the times in {column.name!r} to UTC.")
+        notes.append(f"{column.name!r} has time zones: days stay local, and finer times are UTC.")
     return dates
 
 

@@ -54,7 +54,10 @@ def product(name: str, columns: Sequence[Column]) -> Column:
     if len(columns) == 1:
         return replace(columns[0], name=name)
     factors = tuple(factor for c in columns for factor in c.factors or [c.array()])
-    column = derived(name, reduce(np.multiply, factors))
+    # Powers of one column share its rounding, so that cannot make them seem independent.
+    distinct = any(column is not columns[0] for column in columns)
+    precision = max(column.field.precision for column in columns) if distinct else EPS
+    column = derived(name, reduce(np.multiply, factors), precision)
     return replace(column, factors=factors) if column.is_shared else column
 
 

@@ -37,6 +37,10 @@ class Dates:
         whole = np.floor(years).astype(np.int64)
         start, end = (cls(whole, whole).start_of(12 * year) for year in (whole, whole + 1))
         elapsed = start + ((years - whole) * (end - start)).astype(np.int64)
+        # Days written as decimals fall a little either side of midnight.
+        hour = 3600 * SECOND
+        if np.diff(np.unique(elapsed)).min(initial=DAY) > 20 * hour:
+            elapsed = (elapsed + hour // 2) // hour * hour
         return cls.of(elapsed.astype("datetime64[us]"))
 
     def __getitem__(self, rows: Selection) -> Self:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import EPS, Array
 from predictand.errors import InputError
 from predictand.inputs.columns import Column, derived, product
 from predictand.inputs.expressions import Evaluator
@@ -66,6 +66,9 @@ def term_columns(model: Model, samples: Samples, lag: int, others: list[Column])
             name = ":".join(column.name for column in columns)
             if name not in design:
                 design[name] = product(name, columns)
+    # A column's powers are made from its rounded values, so among them it counts as exact.
+    for name in {name.rpartition("^")[0] for name in design} & design.keys():
+        design[name] = replace(design[name], field=replace(design[name].field, precision=EPS))
     return list(design.values())
 
 

@@ -149,6 +149,8 @@ class _Operators(DefaultOperatorResolver):
             if operator.arity == 2 and operator.symbol in guards:
                 guard, usual = guards[operator.symbol], operator._to_terms
                 operator._to_terms = lambda a, b, guard=guard, usual=usual: guard(a, b, usual)
+            elif operator.symbol == "-":
+                operator._to_terms = lambda b: self._minus(OrderedSet(), b, OrderedSet.__sub__)
         return operators
 
     def _power(self, base: Terms, exponent: Terms, usual: Callable[..., Terms]) -> Terms:
@@ -174,7 +176,7 @@ class _Operators(DefaultOperatorResolver):
         raise InputError("Put this ratio inside I(), as in I((a + b) / c).")
 
     def _minus(self, terms: Terms, removed: Terms, usual: Callable[..., Terms]) -> Terms:
-        if absent := [str(term) for term in removed if term not in terms and str(term) != "1"]:
+        if absent := [str(term) for term in removed if term not in terms]:
             raise InputError(
                 f"'- {spell(absent[0], self.variables)}' would remove a term that is not there. "
                 "Write a difference as I(a - b)."

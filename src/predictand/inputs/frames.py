@@ -1,7 +1,7 @@
 """Variables from data frames and series of any library that narwhals knows."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,6 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from predictand.core.arrays import Array
 from predictand.errors import InputError, unknown
 from predictand.inputs.timeline import TIME_NAMES, Timeline
 from predictand.inputs.variables import Axis, Source, Variable, as_dates, interpret
@@ -18,95 +17,135 @@ _CALENDAR = ("year", "month", "day")
 
 
 def open_frame(data: Any, name: str, dim: Any, needs_time: bool) -> Source:
-    columns, index = _columns(data, name)
-    size = len(next(iter(columns.values())))
-    bare = Axis(size, "pandas", labels=index)
-    labels: dict[str, Callable[[Axis], Variable]] = {}
-    if index is not None and index.nlevels == 1:
-        label = "time" if index.name is None else str(index.name)
-        dates = as_dates(index)
-        if dates is not None or index.name is not None or (needs_time and _are_years(index)):
-            labels[label] = partial(interpret, label, index.to_numpy() if dates is None else dates)
-    if needs_time and not labels and (dates := _from_calendar_columns(columns)) is not None:
-        labels["time"] = partial(interpret, "time", dates)
-    loaders = labels | {key: partial(_variable, key, series) for key, series in columns.items()}
-
-    clock = _clock(columns, index, labels, dim, needs_time) if size else None
-    axis = bare if clock is None else replace(bare, timeline=loaders[clock](bare).as_timeline())
-    calendar = _CALENDAR if axis.timeline and axis.timeline.dates else ()
-    measured = [key for key in columns if key != clock and key.casefold() not in calendar]
-    return Source(
-        {key: partial(load, axis) for key, load in loaders.items()}, measured or [*columns]
-    )
-
-
-def _columns(data: Any, name: str) -> tuple[dict[str, nw.Series[Any]], Any]:
-    if isinstance(data, pd.Index):
-        data = pd.Series(data)
-    try:
-        native = nw.from_native(data, allow_series=True)
-    except nw.exceptions.DuplicateError as error:
-        raise InputError(f"Rename the repeated columns. {' '.join(str(error).split())}") from None
-    if isinstance(native, nw.LazyFrame):
-        native = native.collect()
-    if isinstance(native, nw.Series):
-        columns = {name if native.name in (None, "") else str(native.name): native}
+    table = _Table.of(data, name)
+    bare = Axis(table.size, "pandas", labels=table.index)
+    loaders = table.loaders()
+    clock = table.clock(dim, needs_time) if table.size else None
+    if clock is None:
+        axis = bare
     else:
-        columns = {str(series.name): series for series in native.iter_columns()}
-    if not columns:
-        raise InputError(f"The table {name!r} has no columns and no rows.")
-    return columns, nw.maybe_get_index(native)
+        loaders[clock.name] = clock.load
+        axis = replace(bare, timeline=clock.load(bare).as_timeline())
+    # Year and month columns restate the dates, so they are not data either.
+    calendar = table.calendar_columns.values() if axis.timeline and axis.timeline.dates else ()
+    labels = {*calendar, clock and clock.name}
+    measured = [key for key in table.columns if key not in labels] or [*table.columns]
+    bound = {key: partial(load, axis) for key, load in loaders.items()}
+    return Source(dict(bound), measured, timed=clock is not None)
 
 
-def _clock(
-    columns: dict[str, nw.Series[Any]],
-    index: Any,
-    labels: dict[str, Any],
-    dim: Any,
-    needs_time: bool,
-) -> str | None:
-    """The name of the column or index that holds the time, if there is one."""
-    if isinstance(dim, str) and (dim in columns or dim in labels):
-        return dim
-    if isinstance(dim, str) and len(columns) > 1 and dim not in TIME_NAMES:
-        raise unknown("column", dim, columns)
-    if dim not in (None, 0) and not isinstance(dim, str):
-        raise InputError(f"dim={dim} does not suit a table, whose samples are its rows.")
-    for label in labels:
-        if label.casefold() in TIME_NAMES or as_dates(index) is not None:
-            return label
-    if len(columns) == 1:
+@dataclass(frozen=True)
+class _Clock:
+    name: str
+    load: Callable[[Axis], Variable]
+
+
+@dataclass(frozen=True)
+class _Table:
+    columns: dict[str, nw.Series[Any]]
+    index: Any  # a pandas Index, or None
+    levels: dict[str, nw.Series[Any]]  # those of the index that have a name or hold times
+
+    @classmethod
+    def of(cls, data: Any, name: str) -> "_Table":
+        try:
+            native = nw.from_native(_as_series(data), allow_series=True)
+        except nw.exceptions.DuplicateError as error:
+            reason = " ".join(str(error).split())
+            raise InputError(f"Rename the repeated columns. {reason}") from None
+        if isinstance(native, nw.LazyFrame):
+            native = native.collect()
+        if isinstance(native, nw.Series):
+            columns = {name if native.name in (None, "") else str(native.name): native}
+        else:
+            columns = {str(series.name): series for series in native.iter_columns()}
+        if not columns:
+            raise InputError(f"The table {name!r} has no columns and no rows.")
+        index, levels = nw.maybe_get_index(native), {}
+        for level in map(index.get_level_values, range(index.nlevels)) if index is not None else ():
+            if (
+                level.name is not None
+                or level.dtype.kind == "m"
+                or as_dates(level[:50]) is not None
+            ):
+                label = "time" if level.name is None else str(level.name)
+                levels[label] = nw.from_native(_as_series(level), series_only=True)
+        return cls(columns, index, levels)
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    @property
+    def calendar_columns(self) -> dict[str, str]:
+        """The names of the year, month and day, if there are at least the first two."""
+        found = {key.casefold(): key for key in (*self.levels, *self.columns)}
+        parts = {part: found[part] for part in _CALENDAR if part in found}
+        return parts if {"year", "month"} <= parts.keys() else {}
+
+    def loaders(self) -> dict[str, Callable[[Axis], Variable]]:
+        return {key: partial(_variable, key, s) for key, s in (self.levels | self.columns).items()}
+
+    def clock(self, dim: Any, needs_time: bool) -> _Clock | None:
+        """What holds the time. Dates always do, and plain numbers in columns only on demand."""
+        everything = self.levels | self.columns
+        if isinstance(dim, str) and dim in everything:
+            return _Clock(dim, partial(_variable, dim, everything[dim]))
+        if isinstance(dim, str) and len(self.columns) > 1 and dim not in TIME_NAMES:
+            raise unknown("column", dim, everything)
+        if dim not in (None, 0) and not isinstance(dim, str):
+            raise InputError(f"dim={dim} does not suit a table, whose samples are its rows.")
+
+        columns = self.columns if len(self.columns) > 1 else {}
+        for key, series in (*_named_first(self.levels), *_named_first(columns)):
+            if _holds_dates(series) or (key in self.levels and series.dtype == nw.Duration):
+                return _Clock(key, partial(_variable, key, series))
+        parts = self.calendar_columns
+        if parts and (needs_time or parts["year"] in self.levels):
+            dates = _dates_from({part: everything[key] for part, key in parts.items()})
+            return _Clock("time", partial(interpret, "time", dates))
+        for key, series in (
+            *_named_first(self.levels),
+            *_named_first(columns if needs_time else {}),
+        ):
+            if key.casefold() in TIME_NAMES and (
+                series.dtype.is_numeric() or series.dtype == nw.Duration
+            ):
+                return _Clock(key, partial(_variable, key, series))
+        if needs_time and self.index is not None and _are_years(self.index):
+            return _Clock("year", partial(interpret, "year", self.index.to_numpy(np.float64)))
         return None
-    named = [key for time in TIME_NAMES for key in columns if key.casefold() == time]
-    dated = [key for key in dict.fromkeys([*named, *columns]) if _holds_dates(columns[key])]
-    spare = [key for key in named if columns[key].dtype.is_numeric()] if needs_time else []
-    return next(iter([*dated, *spare]), None)
 
 
-def _from_calendar_columns(columns: dict[str, nw.Series[Any]]) -> Array | None:
-    """Dates from columns of year and month, and perhaps day, unless there are dates already."""
-    parts = {key.casefold(): series for key, series in columns.items()}
-    if not {"year", "month"} <= parts.keys() or parts.keys() & {"time", "date"}:
-        return None
-    numbers = {"day": 1} | {key: parts[key].to_numpy() for key in _CALENDAR if key in parts}
+def _as_series(data: Any) -> Any:
+    return pd.Series(data) if isinstance(data, pd.Index) else data
+
+
+def _named_first(columns: dict[str, nw.Series[Any]]) -> list[tuple[str, nw.Series[Any]]]:
+    ranks = {name: rank for rank, name in enumerate(TIME_NAMES)}
+    return sorted(columns.items(), key=lambda item: ranks.get(item[0].casefold(), len(ranks)))
+
+
+def _dates_from(parts: dict[str, nw.Series[Any]]) -> Any:
+    numbers = {"day": 1} | {part: series.to_numpy() for part, series in parts.items()}
     try:
         return pd.to_datetime(pd.DataFrame(numbers)).to_numpy()
     except (ValueError, TypeError):
-        raise InputError(
-            "The year and month columns do not make dates. Use months 1 to 12."
-        ) from None
+        raise InputError("The year and month columns make no dates. Use months 1 to 12.") from None
 
 
 def _holds_dates(series: nw.Series[Any]) -> bool:
-    if series.dtype.is_numeric() or series.dtype in (nw.Boolean, nw.Categorical, nw.Enum):
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype in (nw.Boolean, nw.Categorical, nw.Enum):
         return False
-    return as_dates(series.head(50).to_numpy()) is not None
+    return dtype in (nw.Datetime, nw.Date) or as_dates(series.head(50).to_pandas()) is not None
 
 
 def _are_years(index: Any) -> bool:
-    if index.dtype.kind not in "iuf" or not index.is_monotonic_increasing or index.empty:
+    if index.dtype.kind not in "iuf":
         return False
-    return Timeline.of_numbers(index.to_numpy(np.float64), "time").in_years
+    ordered = index.is_monotonic_increasing or index.is_monotonic_decreasing
+    return ordered and Timeline.of_numbers(index.to_numpy(np.float64), "time").in_years
 
 
 def _variable(name: str, series: nw.Series[Any], axis: Axis) -> Variable:
@@ -117,9 +156,8 @@ def _variable(name: str, series: nw.Series[Any], axis: Axis) -> Variable:
         codes[codes < 0] = np.nan
         return replace(interpret(name, codes, axis), levels=tuple(declared.categories))
     if dtype.is_numeric() or dtype == nw.Boolean:
-        return interpret(
-            name, (series if dtype.is_float() else series.cast(nw.Float64)).to_numpy(), axis
-        )
+        numbers = series if dtype.is_float() else series.cast(nw.Float64)
+        return interpret(name, numbers.to_numpy(), axis)
     column = series.to_pandas()
     dates = None if dtype == nw.String else as_dates(column)
     return interpret(name, column.to_numpy() if dates is None else dates, axis)

@@ -16,7 +16,10 @@ from predictand.inputs.variables import Axis, Grid, Source, Variable, interpret
 def open_xarray(data: xr.DataArray | xr.Dataset, name: str, dim: Any) -> Source:
     if isinstance(data, xr.Dataset):
         data = cf.centre_time(data)
+        # A mask or an orography has no samples.
+        along = time_dim(data) if dim is None else dim
         arrays = {key: data[key] for key in cf.data_variables(data)}
+        arrays = {key: array for key, array in arrays.items() if along in array.dims} or arrays
     else:
         arrays = {name if data.name is None else str(data.name): data}
     axis_along = cache(partial(_axis, data))
@@ -27,7 +30,8 @@ def open_xarray(data: xr.DataArray | xr.Dataset, name: str, dim: Any) -> Source:
         return _variable(key, array, axis_along(along))
 
     names = [*arrays, *(data.variables if isinstance(data, xr.Dataset) else ())]
-    return Source({str(key): partial(load, key) for key in names}, list(arrays))
+    timed = dim is None and time_dim(data) in data.coords
+    return Source({str(key): partial(load, key) for key in names}, list(arrays), timed=timed)
 
 
 def time_dim(data: xr.DataArray | xr.Dataset) -> Any:
@@ -36,7 +40,14 @@ def time_dim(data: xr.DataArray | xr.Dataset) -> Any:
     labelled = [dim for dim in dict.fromkeys([*named, *data.dims]) if dim in data.coords]
     dated = [dim for dim in labelled if cf.holds_dates(data.coords.variables[dim])]
     marked = [dim for dim in labelled if data.coords.variables[dim].attrs.get("axis") == "T"]
-    return next(iter([*dated, *named, *marked]), None)
+    beside = [coord.dims[0] for coord in _time_coords(data)]
+    return next(iter([*dated, *named, *marked, *beside]), None)
+
+
+def _time_coords(data: xr.DataArray | xr.Dataset) -> list[Any]:
+    """Times that lie along a dimension of another name, as in a list of observations."""
+    coords = data.coords.variables.items()
+    return [c for name, c in coords if str(name).casefold() in TIME_NAMES and c.ndim == 1]
 
 
 def _sample_dim(name: str, array: xr.DataArray, dim: Any) -> Any:
@@ -59,6 +70,8 @@ def _axis(data: xr.DataArray | xr.Dataset, dim: Any) -> Axis:
     if not size:
         return axis
     coord = data.coords.variables.get(dim)
+    if coord is None or not (cf.holds_dates(coord) or name.casefold() in TIME_NAMES):
+        coord = next((other for other in _time_coords(data) if other.dims == (dim,)), coord)
     if coord is not None and cf.holds_dates(coord):
         return replace(axis, timeline=Timeline.of_dates(coord.values, name))
     if name.casefold() not in TIME_NAMES and dim != time_dim(data):

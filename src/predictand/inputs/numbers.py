@@ -26,7 +26,9 @@ def broadcast(**arguments: Any) -> tuple[list[Array], Wrap]:
             labelled = list(filter(is_xarray, given))
         elif labelled:
             given = [v.reindex_like(labelled[0]) if hasattr(v, "iloc") else v for v in given]
-        arrays = np.broadcast_arrays(*(np.array(value, float) for value in given))
+        arrays = np.broadcast_arrays(
+            *(np.ma.array(value, float, copy=True).filled(np.nan) for value in given)
+        )
     except (TypeError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(

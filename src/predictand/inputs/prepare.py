@@ -18,6 +18,7 @@ from predictand.inputs.layout import Layout
 from predictand.inputs.request import GROUPS, WEIGHTS, Request
 from predictand.inputs.samples import Samples
 from predictand.inputs.seasons import Cycle, years_spanned
+from predictand.inputs.timeline import Timeline
 from predictand.inputs.variables import Flavour
 
 
@@ -28,6 +29,7 @@ class Prepared:
     layout: Layout
     facts: dict[str, str]  # how the data was used, for the summary
     notes: list[str]
+    timeline: Timeline
     positions: Array  # of the samples used, on the timeline
     removed: int  # how many of the first columns are a seasonal cycle or a trend
     restate: Restatement | None = None  # turns each tile into the one to fit
@@ -75,7 +77,7 @@ def prepare(
     usable = _usable(x, shared, [response, *own], weights, groups)
     kept: Selection = ALL if usable.all() else np.flatnonzero(usable)
     positions, layout = samples.positions[kept], _layout(samples, responses, kept)
-    strata, nuisances, removed = _removals(request, samples, positions)
+    cycle, nuisances, removed = _removals(request, samples, positions)
 
     def on_grid(column: Column) -> Field:
         return _on_grid(column.field, layout.shape or (1,), kept)
@@ -92,14 +94,14 @@ def prepare(
         own=tuple(map(on_grid, own)),
         centred=centred or bool(removed),
         intercept=intercept and not removed,
-        strata=strata,
+        strata=cycle.strata,
         weights=weights.array()[kept].copy() if weights and weights.is_shared else None,
         own_weights=on_grid(weights) if weights and not weights.is_shared else None,
         tails=partial(_tails, len(nuisances), shared, kept) if rounded else None,
     )
     large = layout.cells * len(positions) >= KERNEL_VALUES
     errors, errors_name = request.error_model(
-        samples, positions, None if groups is None else groups[kept], strata is not None, large
+        samples, positions, None if groups is None else groups[kept], cycle.period, large
     )
     facts = {
         "Period": _period(samples, response, usable),
@@ -111,7 +113,9 @@ def prepare(
     if dropped := samples.size - len(positions):
         notes.append(f"Samples dropped for want of a predictor or a weight: {dropped:,}.")
     facts = {name: fact for name, fact in facts.items() if fact}
-    return Prepared(problem, errors, layout, facts, notes, positions, len(nuisances))
+    return Prepared(
+        problem, errors, layout, facts, notes, samples.timeline, positions, len(nuisances)
+    )
 
 
 def _layout(samples: Samples, responses: Sequence[str], kept: Selection) -> Layout:
@@ -133,16 +137,16 @@ def _on_grid(field: Field, shape: tuple[int, ...], kept: Selection) -> Field:
 
 def _removals(
     request: Request, samples: Samples, positions: Array
-) -> tuple[Array | None, list[Column], str]:
-    """The strata and the columns that anomalies and detrending add to a fit, and their names."""
-    cycle = _cycle(samples, positions) if request.anomalies else Cycle("")
+) -> tuple[Cycle, list[Column], str]:
+    """The cycle, the columns that anomalies and detrending add to a fit, and their names."""
+    cycle = _cycle(samples, positions, request.smooth_cycle) if request.anomalies else Cycle("")
     columns = [derived("the seasonal cycle", values) for values in cycle.columns]
     removed = [cycle.description] * bool(request.anomalies)
     if request.detrend:
         keys = samples.timeline.keys[positions]
         columns.append(derived("time", (keys - keys[0]).astype(np.float64)))
         removed.append("a linear trend")
-    return cycle.strata, columns, " and ".join(removed)
+    return cycle, columns, " and ".join(removed)
 
 
 def _tails(nuisances: int, shared: list[Column], kept: Selection) -> Array:
@@ -198,7 +202,7 @@ def _groups(samples: Samples) -> Array | None:
     return values
 
 
-def _cycle(samples: Samples, positions: Array) -> Cycle:
+def _cycle(samples: Samples, positions: Array, smooth: bool) -> Cycle:
     timeline, name = samples.timeline, samples.response.name
     if timeline.dates is None:
         raise InputError(
@@ -211,7 +215,7 @@ def _cycle(samples: Samples, positions: Array) -> Cycle:
             f"A seasonal cycle needs more than a year of samples, but those of {name!r} run from "
             f"{timeline.label(positions[0])} to {timeline.label(positions[-1])}."
         )
-    return Cycle.of(timeline, positions)
+    return Cycle.of(timeline, positions, smooth)
 
 
 def _period(samples: Samples, response: Column, usable: Array) -> str:

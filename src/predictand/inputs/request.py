@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from predictand.core.arrays import Array
-from predictand.core.error_models import Ar1, Clustered, ErrorModel, Hac, Hc3, Steps
+from predictand.core.error_models import Ar1, Clustered, ErrorModel, FewClusters, Hac, Hc3, Steps
 from predictand.core.serial import Serial
 from predictand.errors import InputError, unknown
 from predictand.inputs.model import Model
@@ -18,6 +18,8 @@ from predictand.inputs.variables import Source, Variable
 
 ERRORS = ("auto", "independent", "serial", "ar1", "hc3", "hac", "cluster")
 WEIGHTS, GROUPS = "weights", "groups"
+# With fewer clusters than this the usual sandwich is too confident to be a default.
+_MANY_TIMES = 30
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Request:
     groups: Any = None
     errors: str = "auto"
     needs_time: bool = False
+    smooth_cycle: bool = False
 
     def __post_init__(self) -> None:
         if self.errors not in ERRORS:
@@ -66,7 +69,11 @@ class Request:
         clock = None if time is None else self._find(time, "time", source)
         if is_pair(self.season) and set(predictors) & set(model.response_keys):
             raise InputError("With two seasons, pass the response again as on=, not in a formula.")
-        cast = Cast(variables, frozenset(predictors if leading is None else leading), clock)
+        ordered = self.groups is None and self.errors not in ("independent", "hc3")
+        timeless = not (ordered or self.reader.needs_time)
+        cast = Cast(
+            variables, frozenset(predictors if leading is None else leading), clock, timeless
+        )
         return Samples(cast, self.during, self.season)
 
     def error_model(
@@ -74,13 +81,13 @@ class Request:
         samples: Samples,
         positions: Array,
         groups: Array | None,
-        seasonal_means: bool,
+        period: float,
         compiled: bool,
     ) -> tuple[ErrorModel | None, str]:
         """The model for the samples at some positions, None if independent, and its name."""
         timeline, serial = (
             samples.timeline,
-            samples.is_timed or samples.is_lagged or self.needs_time,
+            samples.is_timed or self.needs_time,
         )
         if groups is not None:
             return Clustered(groups), f"clustered in {len(np.unique(groups))} groups"
@@ -91,7 +98,7 @@ class Request:
         keys = timeline.keys[positions]
         if not np.diff(keys).all():
             if self.errors == "auto":
-                return Clustered(keys), f"clustered by time ({len(np.unique(keys))} times)"
+                return _by_time(keys)
             raise InputError(
                 f"errors={self.errors!r} needs one sample for each time, but times repeat. "
                 "Use errors='auto' to cluster by time, or groups=."
@@ -101,7 +108,6 @@ class Request:
             return Hac(steps), f"hac (Newey-West, {Hac(steps).lags} lags)"
         if self.errors == "ar1":
             return Ar1(steps), "ar1 (effective sample size)"
-        period = 1 / timeline.step_in_years if seasonal_means else 1
         return Serial(steps, period, compiled), "serial (fitted noise model)"
 
     def _find(self, given: Any, name: str, source: Source) -> Variable:
@@ -109,6 +115,15 @@ class Request:
             return source[given]
         variable = self.reader.one(given, name)
         return replace(variable, name=name) if name != "time" else variable
+
+
+def _by_time(keys: Array) -> tuple[ErrorModel | None, str]:
+    times = len(np.unique(keys))
+    if times < 3:
+        return None, "independent (too few distinct times to cluster by)"
+    if times < _MANY_TIMES:
+        return FewClusters(keys), f"clustered by time, cautiously (only {times} times)"
+    return Clustered(keys), f"clustered by time ({times:,} times)"
 
 
 def whole_lag(lag: object) -> int:

@@ -21,6 +21,7 @@ class Cast:
     variables: Mapping[str, Variable]
     predictors: frozenset[str]  # the keys that a pair of seasons treats as leading
     time: Variable | None = None  # overrides the response's own time
+    timeless: bool = False  # whether the call has no use for time but to match samples
 
 
 class Samples:
@@ -41,9 +42,11 @@ class Samples:
         self.response = next(iter(self.variables.values()))
         self.axis = self.response.axis
         self.is_timed = self.axis.timeline is not None
-        self.is_lagged = False
         self.timeline = self.axis.timeline or Timeline.counting(self.axis.size)
-        self.positions = self._choose(during if season is None else None)
+        self.during = during if season is None else None
+        self.positions = self._choose(self.during)
+        if untimed := self.axis.size - len(self.timeline.rows):
+            self.notes.append(f"Samples left out because they have no time: {untimed:,}.")
         self.size = len(self.positions)
         self._found: dict[tuple[Axis, int], Selection] = {}
 
@@ -60,7 +63,6 @@ class Samples:
         """
         variable = self.variables[key]
         rows = self._rows(variable.axis, lag)
-        self.is_lagged |= lag != 0
         field = Field(variable.values, None, variable.valid, variable.precision)
         if variable.values.ndim > 1:
             if isinstance(rows, slice):
@@ -76,6 +78,11 @@ class Samples:
     def _on_time_axes(self, variables: dict[str, Variable], cast: Cast) -> dict[str, Variable]:
         """Variables without times of their own take those of the first that has some."""
         response = next(iter(variables.values()))
+        own = response.axis.timeline
+        alone = all(variable.axis is response.axis for variable in variables.values())
+        if cast.timeless and alone and own and len(own.rows) < response.axis.size:
+            axis = replace(response.axis, timeline=None)
+            return {key: replace(variable, axis=axis) for key, variable in variables.items()}
         if cast.time is not None:
             time = self._adopt(cast.time, response)
             axis = replace(response.axis, timeline=time.as_timeline())
@@ -131,7 +138,10 @@ class Samples:
             if (variable.axis, leads) not in averagers:
                 # The period is the predictand's; a leading season may lie before it.
                 how = (leading, None) if leads else (own, during)
-                averagers[variable.axis, leads] = Averager.of(variable, *how)
+                averagers[variable.axis, leads] = averager = Averager.of(variable, *how)
+                if averager.incomplete:
+                    left_out = f"of {variable.name} left out as incomplete: {averager.incomplete:,}"
+                    self.notes.append(f"Seasons {left_out}.")
             self.variables[key] = averagers[variable.axis, leads].average(variable)
         self.season = f"{own} means" + (f", on the {leading} before" if leading != own else "")
 
@@ -152,7 +162,7 @@ class Samples:
         for axis, other in others.items():
             assert axis.timeline is not None
             keys = axis.timeline.keys
-            _refuse_mismatch(name, timeline, other.name, axis.timeline)
+            _refuse_mismatch(self.response, other)
             shared = grids.locate(timeline.keys, keys) >= 0
             inside &= shared | ((timeline.keys > keys[0]) & (timeline.keys < keys[-1]))
             if not (inside & shared).any():
@@ -180,11 +190,10 @@ class Samples:
         else:
             if lag and (self.timeline.repeats or not self.timeline.is_even):
                 raise InputError("A lag needs evenly spaced times without repeats. Resample first.")
-            # Lagged values come from the same period, so that every lag sees the same data.
-            wanted = keys - lag * self.timeline.stride
-            places = grids.locate(wanted, own.keys)
-            slack = self.timeline.stride / 4
-            found = (places >= 0) & (wanted > keys[0] - slack) & (wanted < keys[-1] + slack)
+            places = grids.locate(keys - lag * self.timeline.stride, own.keys)
+            found = places >= 0
+            if self.during is not None:
+                found &= own.within(self.during)[places]
             rows = np.where(found, own.rows[places], -1)
         in_order = rows[0] >= 0 and (np.diff(rows) == 1).all()
         return slice(rows[0], rows[-1] + 1) if in_order else rows
@@ -210,8 +219,23 @@ def _dated(axis: Axis) -> bool:
     return as_dates(axis.labels[:1]) is not None
 
 
-def _refuse_mismatch(name: str, own: Timeline, other_name: str, other: Timeline) -> None:
-    pair = f"{name!r} and {other_name!r}"
+def _refuse_mismatch(first: Variable, second: Variable) -> None:
+    own, other, pair = (
+        first.axis.timeline,
+        second.axis.timeline,
+        f"{first.name!r} and {second.name!r}",
+    )
+    assert own is not None
+    assert other is not None
+    labels = first.axis.labels, second.axis.labels
+    zones = {str(index.tz) for index in labels if getattr(index, "tz", None)}
+    if len(zones) > 1 and own.unit != "microsecond":
+        raise InputError(
+            f"{pair} are in different time zones, so their days may not be the same days. "
+            "Use tz_convert to match moments, or tz_localize(None) to match calendar dates."
+        )
+    if own.units != other.units and own.units and other.units:
+        raise InputError(f"{pair} have times in {own.units} and {other.units}. Convert one.")
     even = own.is_even and other.is_even and min(len(own.keys), len(other.keys)) > 1
     if own.unit != other.unit or (even and not np.isclose(own.stride, other.stride, 1e-3, 0)):
         if (own.dates is None) != (other.dates is None):
@@ -227,7 +251,13 @@ def _refuse_mismatch(name: str, own: Timeline, other_name: str, other: Timeline)
                 f"{pair} have different calendars, {' and '.join(calendars)}. "
                 "Convert one with xarray's convert_calendar."
             )
-    if other.repeats and not np.array_equal(own.keys, other.keys):
+    # Samples at one time can be told apart only by their place, so the two must be in one order.
+    if other.repeats and not (
+        np.array_equal(own.keys, other.keys)
+        and np.array_equal(own.rows, other.rows)
+        and _by_position(first.axis, second.axis)
+    ):
         raise InputError(
-            f"{other_name!r} has repeated times, so they cannot be matched to {name!r}."
+            f"{second.name!r} has repeated times, so they cannot be matched to {first.name!r}. "
+            "Join the two into one table."
         )

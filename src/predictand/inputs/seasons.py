@@ -84,6 +84,7 @@ class Averager:
 
     axis: Axis
     members: list[Array]  # the rows of each season
+    incomplete: int  # how many seasons were left out
 
     @classmethod
     def of(cls, variable: Variable, season: Season, during: Period | None) -> Self:
@@ -108,7 +109,8 @@ class Averager:
         years = years[complete] + season.ahead
         seasonal = Timeline.of_numbers(years, "year")
         axis = replace(variable.axis, size=len(years), labels=pd.Index(years, name="year"))
-        return cls(replace(axis, timeline=seasonal), [members[i] for i in np.flatnonzero(complete)])
+        kept = [members[i] for i in np.flatnonzero(complete)]
+        return cls(replace(axis, timeline=seasonal), kept, len(members) - len(kept))
 
     def average(self, variable: Variable) -> Variable:
         """A season with a missing value in it is missing."""
@@ -138,25 +140,37 @@ class Cycle:
     description: str
     strata: Array | None = None
     columns: tuple[Array, ...] = ()
+    period: float = 1  # the steps after which the strata come round again
 
     @classmethod
-    def of(cls, timeline: Timeline, positions: Array) -> Self:
-        """For the samples at some positions of a dated timeline."""
+    def of(cls, timeline: Timeline, positions: Array, smooth: bool) -> Self:
+        """For the samples at some positions of a dated timeline. `smooth` declines daily means."""
         assert timeline.dates is not None
         dates, step = timeline.dates[positions], timeline.step_in_years
         if timeline.unit == "year":
             return cls("the mean")
         if timeline.unit == "month":
-            return cls("the mean of each calendar month", np.unique_inverse(dates.months % 12)[1])
-        daily = timeline.unit == "day" and timeline.stride == 1
-        if timeline.is_even and (daily or (timeline.unit != "day" and DAY % timeline.stride == 0)):
+            months = np.unique_inverse(dates.months % 12)[1]
+            return cls("the mean of each calendar month", months, period=1 / step)
+        a_day = DAY / timeline.stride if timeline.unit == "microsecond" else 1 / timeline.stride
+        whole = timeline.is_even and a_day % 1 == 0
+        hourly = whole and a_day > 1
+        clock = timeline.keys[positions] % DAY * hourly
+        if whole and not smooth:
             day = dates.months % 12 * 31 + dates.within_month // DAY
-            hour = 0 if daily else timeline.keys[positions] % DAY
-            what = "calendar day" if daily else "calendar day and time"
-            return cls(f"the mean of each {what}", np.unique_inverse(day * DAY + hour)[1])
+            _, days, sizes = np.unique(day * DAY + clock, return_inverse=True, return_counts=True)
+            # A day that only one year has would be fitted exactly, and its sample lost.
+            if np.mean(sizes[days] > 1) >= 0.9:
+                return cls(
+                    f"the mean of each calendar day{' and time' * hourly}", days, period=1 / step
+                )
         count = int(np.clip(1 / (4 * step), 1, _HARMONICS))
         angles = 2 * np.pi * np.arange(1, count + 1)[:, None] * dates.year_fraction
-        return cls(f"{count} annual harmonics", columns=(*np.cos(angles), *np.sin(angles)))
+        waves = cls(f"{count} annual harmonics", columns=(*np.cos(angles), *np.sin(angles)))
+        if not hourly:
+            return waves
+        description = f"{waves.description} and the mean of each time of day"
+        return cls(description, np.unique_inverse(clock)[1], waves.columns, a_day)
 
 
 def years_spanned(timeline: Timeline, positions: Array) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from predictand.core.arrays import Array
 from predictand.errors import InputError
+from predictand.inputs.timeline import TIME_NAMES
 from predictand.inputs.variables import Axis, Source, Variable, interpret
 
 
@@ -46,6 +47,16 @@ class Reader:
 
             return open_frame(data, name, self.dim, self.needs_time)
         return self._open_array(data, name, columns)
+
+    def open_pair(self, y: Any, x: Any, names: str, columns: bool = False) -> tuple[Source, Source]:
+        """Two inputs, called by two letters. If one has a time, the other's years are its time."""
+        eager = replace(self, needs_time=True)
+        first = self.open(y, names[0])
+        # A time among several responses can only be their time.
+        if len(first.measured) > 1 and any(n.casefold() in TIME_NAMES for n in first.measured):
+            first = eager.open(y, names[0])
+        second = (eager if first.timed else self).open(x, names[1], columns)
+        return eager.open(y, names[0]) if second.timed and not first.timed else first, second
 
     def one(self, data: Any, name: str) -> Variable:
         variables = self.open(data, name).variables()
@@ -116,4 +127,4 @@ def _join(sources: list[Source]) -> Source:
         ambiguous |= source.ambiguous | (set(source.measured) & set(measured))
         measured += source.measured
         loaders = source.loaders | loaders | {n: source.loaders[n] for n in source.measured}
-    return Source(loaders, measured, ambiguous)
+    return Source(loaders, measured, ambiguous, any(source.timed for source in sources))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, Self
 
@@ -15,6 +16,8 @@ Unit = Literal["year", "month", "day", "microsecond", "number", "sample"]
 Period = tuple[object, object] | slice
 
 TIME_NAMES = ("time", "date", "year")
+DAYS_IN_A_YEAR = 365.2425
+DAYS_IN = {"week": 7, "day": 1, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
 # How many of the digits YYYYMMDDhhmmss tell two samples apart.
 _DIGITS = {"year": 4, "month": 6, "day": 8, "microsecond": 14}
 _DATE = re.compile(r"(\d{1,4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d)(?::(\d\d)(?::(\d\d).*)?)?)?)?)?")
@@ -30,6 +33,7 @@ class Timeline:
     times: Array  # decimal years if `in_years`, and otherwise the user's own numbers
     in_years: bool = False
     dates: Dates | None = None
+    units: str | None = None  # of the keys, if they are plain numbers
 
     @classmethod
     def counting(cls, size: int) -> Self:
@@ -48,8 +52,7 @@ class Timeline:
     def of_numbers(cls, values: Array, name: str, units: str | None = None) -> Self:
         """From plain numbers, which are decimal years if they are called so or look it."""
         if values.dtype.kind == "m":
-            years = values / np.timedelta64(31_556_952, "s")
-            return replace(cls.of_numbers(years, name, "elapsed years"), in_years=True)
+            values, units = values / np.timedelta64(1, "D"), "day"
         if units and " since " in units:
             raise InputError(f"{name!r} is in {units!r}. Open the file with predictand.read.")
         if np.isinf(values).any():
@@ -57,12 +60,17 @@ class Timeline:
         rows = _known_rows(values, name)
         rows = rows[np.argsort(values[rows], kind="stable")]
         times = values[rows].astype(np.float64)
+        if days := DAYS_IN.get((units or "").removesuffix("s")):
+            return cls(rows, "number", times, times * days / DAYS_IN_A_YEAR, True, units=units)
+        if (dates := _compact_dates(times, name)) is not None:
+            return cls._of_sorted(rows, Dates.of(dates))
         named = {name.casefold(), units} & {"year", "years", "yr"}
-        looks_it = units is None and times[0] >= 800 and times[-1] <= 2500
-        twelfths = _twelfths(times)
-        if not (named or looks_it or twelfths is not None) or np.abs(times).max() > 2e5:
-            return cls(rows, "number", times, times)
+        first, last = (800, 2500) if (times % 1 == 0).all() else (1600, 2300)
+        looks_it = units is None and first <= times[0] and times[-1] <= last
+        if not (named or looks_it) or np.abs(times).max() > 2e5:
+            return cls(rows, "number", times, times, units=units)
         # The middle of a month is safe from the rounding in a number such as 1958.083.
+        twelfths = _twelfths(times)
         middles = times if twelfths is None else (twelfths + 0.5) / 12
         return replace(cls._of_sorted(rows, Dates.of_decimal_years(middles)), times=times)
 
@@ -148,7 +156,7 @@ class Timeline:
 
     def label(self, position: int) -> str:
         if self.dates is None:
-            return f"{self.times[position]:.10g}"
+            return f"{self.keys[position]:.10g} {self.units or ''}".strip()
         year, rest = divmod(int(self.dates[position : position + 1 or None].digits()[0]), 10**10)
         text = "{:04d}-{}{}-{}{} {}{}:{}{}:{}{}".format(year, *f"{rest:010d}")
         return text[: len(text) - {4: 15, 6: 12, 8: 9, 14: 0}[_DIGITS[self.unit]]]
@@ -165,7 +173,11 @@ class Timeline:
         inside = np.ones(len(self.keys), bool)
         for end, compare in zip(ends, (np.greater_equal, np.less_equal), strict=True):
             if end is not None:
-                inside &= compare(*self._comparable(str(end).strip()))
+                if self.unit == "microsecond" and isinstance(end, datetime) and end.tzinfo:
+                    end = end.astimezone(UTC)
+                inside &= compare(
+                    *self._comparable(re.sub(r"[-+]\d\d:\d\d$", "", str(end).strip()))
+                )
         return inside
 
     def _comparable(self, end: str) -> tuple[Array, float]:
@@ -179,7 +191,7 @@ class Timeline:
                 number = int(f"{year}" + "".join(f"{part:02d}" for part in rest))
                 return self.dates.digits() // 10 ** (14 - digits), number // 10 ** (given - digits)
         try:
-            return self.times, float(end)
+            return self.keys if self.dates is None else self.times, float(end)
         except ValueError:
             form = "a number, as the times are" if self.dates is None else "like 1980 or 1980-06-01"
             raise InputError(f"{end!r} in during= is not a time. Write it {form}.") from None
@@ -199,6 +211,19 @@ def _known_rows(values: Array, name: str) -> Array:
     if not len(rows):
         raise InputError(f"{name!r} holds no times: every value is missing.")
     return rows
+
+
+def _compact_dates(times: Array, name: str) -> Array | None:
+    """Numbers such as 20200131 or 202001 as dates, if they are called so and all can be."""
+    if name.casefold() != "date" or (times % 1).any():
+        return None
+    digits = (times if times[0] > 1e7 else times * 100 + 1).astype(np.int64)
+    year, month, day = digits // 10**4, digits // 100 % 100, digits % 100
+    if not (
+        (year >= 1000) & (year < 3000) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    ).all():
+        return None
+    return (12 * (year - 1970) + month - 1).astype("datetime64[M]") + (day - 1).astype("m8[D]")
 
 
 def _is_monthly(distinct: Dates) -> bool:

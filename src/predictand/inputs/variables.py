@@ -1,17 +1,21 @@
 """One variable as the user gave it: its values, its samples' labels and its grid."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
+from predictand import cf
 from predictand.core.arrays import EPS, Array
 from predictand.core.problem import UNBOUNDED
 from predictand.errors import InputError, unknown
 from predictand.inputs.timeline import TIME_NAMES, Timeline
 
 Flavour = Literal["numpy", "pandas", "xarray"]
+
+_ISO_DATE = re.compile(r"[12]\d{3}-[01]\d($|-[0-3]\d)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +74,7 @@ class Source:
     loaders: dict[str, Callable[[], Variable]]
     measured: list[str]  # the names that are data, and not labels of it
     ambiguous: set[str] = field(default_factory=set)
+    timed: bool = False
 
     def __getitem__(self, name: str) -> Variable:
         if name not in self.loaders:
@@ -116,17 +121,14 @@ def as_dates(values: Any) -> Array | None:
     elif index.dtype.kind == "O" and len(known := index.dropna()):
         if hasattr(known[0], "calendar"):
             return np.asarray(index)
-        iso = isinstance(known[0], str) and known[0][:4].isdigit() and known[0][4:5] == "-"
-        if iso or known.inferred_type in ("date", "datetime"):
-            index = pd.to_datetime(index, format="ISO8601", errors="coerce", utc=True)
+        if known.inferred_type in ("date", "datetime") or _ISO_DATE.match(str(known[0])):
+            index = cf.parse_iso(index.astype(str))
             if index.notna().sum() < len(known):
                 return None
     if not isinstance(index, pd.DatetimeIndex):
         return None
     if index.tz is not None:
-        # Days belong to the local calendar, but local hours repeat when the clocks go back.
-        local = index.tz_localize(None)
-        index = local if local.dropna().is_normalized else index.tz_convert(None)
+        index = cf.without_zone(index.tz_localize(None), index.tz_convert(None))
     return index.to_numpy()
 
 
