@@ -70,6 +70,8 @@ def gappy(rng):
     y[:, 16:24][rng.random((300, 8)) < 0.3] = np.nan
     y[:200, 24:28] = y[250:, 28:30] = y[100:180, 30:34] = np.nan
     y[::2, 34:36] = y[:3, 36] = y[-3:, 36] = y[40:52, 37] = np.nan
+    y[:200, 12][np.arange(200) % 7 > 0] = np.nan
+    y[:, 10][rng.random(300) < 0.88] = np.nan
     for cell in range(38, 48):
         y[np.arange(300) % 12 < cell - 36 - cell // 46 * 4, cell] = np.nan
     return y
@@ -114,7 +116,27 @@ def test_seasonal_means_are_allowed_for(rng):
 def test_variance_may_change_with_the_season(rng, size):
     x, y = (monthly(draw(rng, 240) * np.tile(size, 20)[:, None]) for _ in range(2))
     assert 2.5 <= percent_rejected(pt.correlate(x, y, anomalies=True).pvalue) <= 7.5
-    assert 2.5 <= percent_rejected(pt.regress(y, on=x, anomalies=True).pvalue) <= 7.5
+    assert 2.5 <= percent_rejected(pt.regress(y, on=x, anomalies=True).pvalue[1]) <= 7.5
+
+
+def test_a_weak_slow_part_of_a_long_record_is_not_a_trend(rng):
+    days = np.arange(30 * 365)
+    weather, ocean = (red_at(rng, days, root, 800) for root in (0.8, 0.997))
+    assert percent_rejected(pt.trend(weather + 0.3 * ocean, errors="serial").pvalue) <= 7.5
+    assert 1 <= percent_rejected(pt.trend(weather, errors="serial").pvalue) <= 7.5
+
+
+@pytest.mark.parametrize("root", [0, 0.98, 0.995])
+def test_the_rate_of_sampling_may_change(rng, root):
+    days = np.r_[np.arange(0, 3000, 30), 3000 + np.arange(150)]
+    y = daily(red_at(rng, days, root), days)
+    assert 2.5 <= percent_rejected(pt.trend(y, seasonal=False).pvalue) <= 7.5
+
+
+def test_sparse_samples_keep_their_memory(rng):
+    days = np.cumsum(rng.integers(35, 60, 100))
+    y = daily(red_at(rng, days, 0.995, 400), days).resample(time="D").asfreq()
+    assert percent_rejected(pt.trend(y, seasonal=False).pvalue) <= 7.5
 
 
 @pytest.mark.parametrize("call", ["trend", "correlate"])
@@ -211,7 +233,7 @@ def test_a_large_job_reads_any_type_and_strides(rng, monkeypatch, dtype):
 
 
 def test_dropped_samples_equal_missing_ones(gappy):
-    for cell in 17, 25, 31, 41:
+    for cell in 10, 12, 17, 25, 31, 41:
         y = monthly(gappy[:, cell])
         marked, dropped = (pt.trend(v, errors="serial") for v in (y, y.dropna("time")))
         assert_allclose(dropped.stderr, marked.stderr, rtol=1e-6)
@@ -284,7 +306,7 @@ def test_a_small_job_does_not_import_numba():
 def test_the_kernel_and_its_twin_give_the_lag_products(rng, gappy):
     present = ~np.isnan(gappy)
     series = rng.standard_normal((2, *gappy.shape)) * present
-    slots = grid_slots(present, np.arange(300))
+    slots, _ = grid_slots(present, np.arange(300))
     twin = lag_products(series, slots, 3)
     assert_allclose(series_products(series, slots, 3), twin, atol=1e-10)
     blocks = series[1, :, 0].reshape(-1, 4).sum(axis=1)
@@ -293,8 +315,14 @@ def test_the_kernel_and_its_twin_give_the_lag_products(rng, gappy):
 
 def test_a_grid_is_trimmed_thinned_and_shortened():
     present = np.array([[False, True, True, False, True, True, False]]).T
-    slots = grid_slots(present, np.array([0, 5, 8, 9, 14, 5000, 5001]))
+    slots, _ = grid_slots(present, np.array([0, 5, 8, 9, 14, 5000, 5001]))
     assert slots[:, 0].tolist() == [-1, 0, 1, -1, 3, 3 + LAGS + 1, -1]
+
+
+def test_a_slow_stretch_is_drawn_together():
+    positions = np.r_[np.arange(0, 300, 30), 300 + np.arange(20)]
+    slots, _ = grid_slots(np.ones((30, 1), bool), positions)
+    assert np.diff(slots[:, 0]).tolist() == [3] * 10 + [1] * 19
 
 
 def test_rounding_a_length_keeps_its_levels():

@@ -14,7 +14,7 @@ from predictand.core.arrays import Array
 from predictand.core.kernels.jit import inline, kernel
 
 _LAGS = 32
-_FILLED = 5  # as in the twin
+_FILLED, _SLOW_RUN, _SLOW_STEP = 5, 8, 3  # as in the twin
 _MARGIN = 8  # zeros before a series, so that it can be read at a delay
 _ROUND = 16  # loops run to a multiple of this, over zeros, and need no scalar remainder
 _TAIL = 2 * _LAGS + _ROUND  # zeros after a series
@@ -88,8 +88,8 @@ def _ends(y: Array) -> tuple[int, int]:
 
 
 @kernel
-def _step(gaps: Array) -> float:
-    """The step of a cell's grid, given the distances between its neighbouring samples."""
+def _to_steps(gaps: Array) -> float:
+    """Count the distances between a cell's samples in its own step, and return that."""
     stride, single = 0, 0
     for gap in gaps:
         stride = math.gcd(stride, gap)
@@ -97,28 +97,45 @@ def _step(gaps: Array) -> float:
             break
     for gap in gaps:
         single += gap == stride
-    return float(stride) if _FILLED * single >= len(gaps) else float(np.median(gaps))
+    step = float(max(stride, 1)) if _FILLED * single >= len(gaps) else float(np.median(gaps))
+    if step > 1:
+        for i in range(len(gaps)):
+            gaps[i] = max(np.rint(gaps[i] / step), 1.0)
+    return step
 
 
 @kernel
-def _place(y: Array, positions: Array, first: int, slots: Array, spare: int) -> int:
-    """Give each sample its slot in the buffer, or `spare` if it is NaN. Returns the length."""
+def _close_up(gaps: Array) -> None:
+    """Scale down each long run of long distances, until its shortest is `_SLOW_STEP`."""
+    start = 0
+    for stop in range(len(gaps) + 1):
+        if stop == len(gaps) or gaps[stop] <= _SLOW_STEP:
+            if stop - start >= _SLOW_RUN:
+                shortest = gaps[start:stop].min()
+                for i in range(start, stop):
+                    gaps[i] = np.rint(gaps[i] * _SLOW_STEP / shortest)
+            start = stop + 1
+
+
+@kernel
+def _place(y: Array, positions: Array, first: int, slots: Array, spare: int) -> tuple[int, float]:
+    """Give each sample its slot, or `spare` if it is NaN. Returns length and step."""
     gaps, count, latest = np.empty(len(y), np.int64), 0, positions[first]
     for t in range(first + 1, len(y)):
         if not np.isnan(y[t]):
             gaps[count], latest = positions[t] - latest, positions[t]
             count += 1
-    step = _step(gaps[:count])
+    step = _to_steps(gaps[:count])
+    _close_up(gaps[:count])
     at, count = _MARGIN, 0
     slots[:] = spare
     slots[first] = at
     for t in range(first + 1, len(y)):
         if not np.isnan(y[t]):
-            advance = gaps[count] if step == 1 else max(int(np.rint(gaps[count] / step)), 1)
-            at += min(advance, _LAGS + 1)
+            at += min(gaps[count], _LAGS + 1)
             slots[t] = at
             count += 1
-    return at - _MARGIN + 1
+    return at - _MARGIN + 1, step
 
 
 @kernel
@@ -136,9 +153,9 @@ def mixture_products(
     coef: Array,
     offsets: Array,
     levels: int,
-) -> tuple[Array, Array, Array]:
-    """For some columns of a field: the grid lengths (c,), the products (j, c, levels, lags), and
-    the sums of squares (j, c, seasons) in each of the samples' `seasons`, if those are given.
+) -> tuple[Array, Array, Array, Array]:
+    """For some columns of a field: the grids' lengths and steps (c,), the products (j, c, levels,
+    lags), and the sums of squares (j, c, seasons) in the samples' `seasons`, if those are given.
 
     Series j is `coef` (j, p, c) times `x` (p, n), plus the stratum's `offsets` (j, g, c). The
     first `with_response` of them also add the field's values less `origin`.
@@ -147,7 +164,7 @@ def mixture_products(
     longest = min(positions[-1] - positions[0], (_LAGS + 1) * len(rows)) + 1
     grid = np.zeros(_MARGIN + longest + _TAIL + 1)
     y, series, slots = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), np.uint64)
-    lengths = np.empty(len(columns), np.int64)
+    lengths, steps = np.empty(len(columns), np.int64), np.ones(len(columns))
     products = np.empty((len(coef), len(columns), levels, _LAGS + 1))
     squares = np.zeros((len(coef), len(columns), seasons.max() + 1 if len(seasons) else 0))
     unbroken = positions[-1] - positions[0] + 1 == len(rows)
@@ -163,8 +180,11 @@ def mixture_products(
         first, last = _ends(y)
         # So few gaps cannot be long or regular, and the samples are then their own grid.
         span = last - first + 1
-        in_order = unbroken and span - count < min(_LAGS, count // 2)
-        lengths[c] = span if in_order else _place(y, positions, first, slots, len(grid) - 1)
+        in_order = unbroken and span - count < min(_SLOW_RUN * _SLOW_STEP, count // 2)
+        if in_order:
+            lengths[c] = span
+        else:
+            lengths[c], steps[c] = _place(y, positions, first, slots, len(grid) - 1)
         for j in range(len(coef)):
             means = offsets[j, :, c]
             if len(means) == 1:
@@ -191,4 +211,4 @@ def mixture_products(
                 for t in range(samples):
                     grid[slots[t]] = series[t]
             _accumulate(grid, lengths[c], products[j, c])
-    return lengths, products, squares
+    return lengths, steps, products, squares

@@ -17,6 +17,8 @@ from predictand.core.arrays import Array
 
 _SHORTEST = 32  # a shorter record is allowed the memories of one this long
 _TYPICAL = 120  # the length at which a family has its stated mass
+_LONG = 1056  # a longer record is allowed undertones
+_UNDERTONE_ODDS = 0.3  # that a fast model has one, in a very long record
 
 
 class Model(NamedTuple):
@@ -26,13 +28,17 @@ class Model(NamedTuple):
 
 
 class Family(NamedTuple):
-    """Its mass goes as length^growth, and a member's odds as memory^tilt · strength^boldness."""
+    """Its mass goes as length^growth, and a member's odds as memory^tilt · strength^boldness.
+
+    The members of a `fast` family may have an undertone added, if their memory is short.
+    """
 
     members: Iterator[Model]
     mass: float
     growth: float = 0
     tilt: float = 0
     boldness: float = 0
+    fast: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,14 @@ class Bank:
 
     def families(self) -> list[Family]:
         return [
-            Family(self.white(), 0.165, growth=0.55),
-            Family(self.red(), 0.045, growth=0.05, tilt=-0.3),
-            Family(self.red_plus_white(), 0.19, growth=0.2, tilt=-0.65, boldness=1.3),
+            Family(self.white(), 0.165, growth=0.55, fast=True),
+            Family(self.red(), 0.045, growth=0.05, tilt=-0.3, fast=True),
+            Family(self.red_plus_white(), 0.19, growth=0.2, tilt=-0.65, boldness=1.3, fast=True),
             Family(self.two_reds(), 0.006, growth=-0.25, tilt=-0.4, boldness=0.7),
-            Family(self.second_order(), 0.035, tilt=-0.45),
-            Family(self.smoothed_second_order(), 0.018, tilt=-0.45),
-            Family(self.cycles(), 0.14, growth=-0.15, tilt=0.4, boldness=0.4),
-            Family(self.running_means(), 0.11, growth=0.15, tilt=-0.65),
+            Family(self.second_order(), 0.035, tilt=-0.45, fast=True),
+            Family(self.smoothed_second_order(), 0.018, tilt=-0.45, fast=True),
+            Family(self.cycles(), 0.14, growth=-0.15, tilt=0.4, boldness=0.4, fast=True),
+            Family(self.running_means(), 0.11, growth=0.15, tilt=-0.65, fast=True),
             Family(self.alternating(), 0.027),
             Family(self.differenced(), 0.01),
             Family(self.long_memory(), 0.022, growth=0.15, boldness=-1.9),
@@ -61,16 +67,32 @@ class Bank:
 
     def evaluate(self) -> tuple[Array, Array]:
         """Autocorrelations (models, lags), and prior probabilities (models,)."""
-        autocorrelations: list[Array] = []
-        masses = []
+        weighted: list[tuple[Array, float]] = []
         for family in self.families():
             members = list(family.members)
             odds = np.array([m.memory**family.tilt * m.strength**family.boldness for m in members])
-            mass = family.mass * (self._span / _TYPICAL) ** family.growth
-            masses.append(mass * odds / odds.sum())
-            autocorrelations += [model.autocorrelation for model in members]
-        prior = np.concatenate(masses)
-        return np.array(autocorrelations), prior / prior.sum()
+            masses = family.mass * (self._span / _TYPICAL) ** family.growth * odds / odds.sum()
+            for model, mass in zip(members, masses, strict=True):
+                weighted.append((model.autocorrelation, mass))
+                if family.fast and self._span > max(_LONG, 80 * model.memory):
+                    weighted += self.undertones(model, mass)
+        autocorrelations, prior = map(np.array, zip(*weighted, strict=True))
+        return autocorrelations, prior / prior.sum()
+
+    def undertones(self, fast: Model, mass: float) -> list[tuple[Array, float]]:
+        """A model plus each of some weak, slow AR(1) series, such as the ocean under the weather.
+
+        These have little of the variance and show only in the lowest bands, but they decide a
+        trend. Every fast model gets them, or the high bands could choose one that has none.
+        """
+        gain = 2 * np.trapezoid(fast.autocorrelation, self.lags)
+        sums = []
+        for root in np.exp(-np.array([5, 20]) / self._span):
+            for ratio in (5, 20, 80):
+                share = 1 / (1 + _gain(root) / gain / ratio)
+                sums.append((1 - share) * fast.autocorrelation + share * self._ar1(root))
+        odds = _UNDERTONE_ODDS * (1 - (_LONG / self._span) ** 3)
+        return [(autocorrelation, mass * odds / len(sums)) for autocorrelation in sums]
 
     def white(self) -> Iterator[Model]:
         yield Model(self._ar1(0))

@@ -19,6 +19,7 @@ class Summary(NamedTuple):
     """What is kept of each cell. Bands past those that its length needs are zero."""
 
     length: Array  # (c,) of its grid
+    step: Array  # (c,) likewise
     pairs: Array  # (lags, c) of samples at each distance
     noise: Array  # (1, bands, c) power, for a unit sum of squares
     influence: Array  # (t, bands, c) shares of the power
@@ -57,6 +58,7 @@ class Serial:
         counts, noise_squares, design_squares = products.squares
         summary = Summary(
             length=lengths,
+            step=products.steps,
             pairs=pairs.astype(np.int32),
             noise=noise.astype(dtype),
             influence=shares(_band_powers(products.design[:terms], lengths)).astype(dtype),
@@ -76,7 +78,9 @@ class Serial:
         for cells, bank, expected in alike(summary.pairs, summary.length, series.dtype.type):
             used = slice(len(bank.bands.widths))
             power = series[:, used].take(cells, axis=-1)
-            spent = summary.spent[used, cells] + self._seasonal(bank.bands) * contrasts[cells]
+            spent = summary.spent[used, cells]
+            if self.period > 1:
+                spent = spent + self._seasonal(bank.bands, summary.step[cells]) * contrasts[cells]
             held = bank.bands.widths[:, None] * summary.pairs[0, cells]
             free = np.maximum(held - spent, held / 1000).astype(power.dtype)
             posterior = Posterior.of(power, free, bank, expected)
@@ -98,10 +102,11 @@ class Serial:
             np.where(seen, inflation, 1), np.where(seen, t_dof, dof), np.where(seen, n_eff, n)
         )
 
-    def _seasonal(self, layout: Bands) -> Array:
-        """(bands, 1) seasonal contrasts draw evenly on frequencies above half the annual one."""
-        above = np.diff(np.maximum(layout.edges, 1 / max(self.period, 2)))
-        return above / above.sum()
+    def _seasonal(self, layout: Bands, steps: Array) -> Array:
+        """(bands, c) seasonal contrasts draw evenly on frequencies above half the annual one."""
+        lowest = np.minimum(steps / self.period, 0.5)
+        above = np.diff(np.maximum(layout.edges[..., None], lowest), axis=1)[:, 0]
+        return above / above.sum(axis=0)
 
 
 def _for_each_cell(values: Array, cells: int) -> Array:
