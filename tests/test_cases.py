@@ -128,6 +128,7 @@ def test_too_few_points():
     two = pt.regress([3, 7], on=[1, 2])
     assert two.coef[1] == approx(4)
     assert np.isnan([two.stderr, two.pvalue]).all()
+    assert "none is left over" in repr(two)
     assert np.isnan(pt.trend([3, 7]).pvalue)
 
 

@@ -143,7 +143,7 @@ def test_demo(run, tmp_path):
         (["correlate", "ph", "water", "paper.csv", "--lags", "x"], "not one of the forms"),
         (["correlate", "ph", "water", "paper.csv", "--field-test"], "needs a field"),
         (["correlation-test", "1.2", "20"], "no correlation"),
-        (["trend", "paper.csv", "--var", "pH"], "Did you mean 'ph'?"),
+        (["trend", "paper.csv", "--var", "phh"], "Did you mean 'ph'?"),
     ],
 )
 def test_bad_input_is_one_line(run, paper, arguments, message):

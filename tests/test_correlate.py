@@ -152,6 +152,7 @@ def test_a_matrix_matches_pandas(rng, method, gaps):
     pair = pt.correlate(table.b, table.d, method=method)
     assert (result.pvalue.b.d, result.n.b.d) == (approx(pair.pvalue), pair.n)
     assert np.isnan(np.diag(result.pvalue)).all()
+    assert f"{result.r.b.d:.3g}" in repr(result)
     assert_allclose(pt.correlate(table.to_numpy(), method=method).r, result.r)
 
 

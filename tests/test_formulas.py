@@ -91,6 +91,12 @@ def test_any_name_can_be_used(table, name, spelt):
     assert_allclose(fit.coef, pt.regress("y ~ a + log(a)", table).coef)
 
 
+def test_letter_case_matters_only_where_it_tells_names_apart(table):
+    shouting = table[["y", "a", "b"]].rename(columns=str.upper)
+    assert pt.regress("y ~ .", shouting, weights="b").terms == ["Intercept", "A"]
+    assert pt.regress("y ~ a + A", table.assign(A=table.b)).rank == 3
+
+
 def test_several_responses_keep_their_own_gaps(table):
     table.loc[:9, "d"] = np.nan
     fit = pt.regress("y + d ~ a", table)

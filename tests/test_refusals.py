@@ -45,7 +45,9 @@ REFUSALS = {
     "'y' holds .* too large or small": lambda: pt.regress(Y * 1e200, on=X),
     "complex": lambda: pt.regress(Y + 1j, on=X),
     "'watr'. Did you mean 'water'": lambda: pt.regress("strength ~ watr", TABLE),
-    "'Water'. Did you mean 'water'": lambda: pt.regress("strength ~ water", TABLE, weights="Water"),
+    "'waters'. Did you mean 'water'": lambda: pt.regress(
+        "strength ~ water", TABLE, weights="waters"
+    ),
     "Did you mean 'time'": lambda: pt.trend(FIELD, dim="tiem"),
     "Did you mean 'hc3'": lambda: pt.regress(Y, on=X, errors="HC3"),
     "Did you mean 'decade'": lambda: pt.trend(MONTHLY, per="decades"),

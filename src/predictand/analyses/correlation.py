@@ -89,7 +89,12 @@ class Correlation(Result):
         return {"lag": self.lags[int(np.nansum(self._arrays["r2"], axis=1).argmax())]}
 
     def _notes(self) -> list[str]:
-        return super()._notes() + ["At a positive lag the first variable leads."] * bool(self.lags)
+        keys = {
+            "lag": "At a positive lag the first variable leads.",
+            "variable": "A star marks significance at a 5% false discovery rate.",
+        }
+        starred = self.lags or not self._layout.grid.shape
+        return super()._notes() + [keys[dim] for dim in self._leading if starred]
 
     def _scatter(self, ax: "Axes | None") -> "Axes":
         x, y, fitted = self._fitted.series()

@@ -27,7 +27,7 @@ from predictand.inputs.timeline import Period
 from predictand.inputs.variables import Source
 from predictand.report import plots
 from predictand.report.findings import place
-from predictand.report.summary import spread
+from predictand.report.summary import number, spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -237,15 +237,21 @@ class Regression(LeastSquares):
 
     def _facts(self) -> dict[str, str]:
         arrays, problem = self._arrays, self._fitted.prepared.problem
-        facts = {"R²" if problem.centred else "R² (uncentred)": spread(arrays["r2"])}
+        facts = {"R²" if problem.centred else "R² (uncentred)": self._by_fit("r2")}
         if self._layout.cells == 1:
             facts["R² adjusted"] = spread(arrays["r2_adj"])
-        facts["Residual SD"] = spread(arrays["residual_sd"])
+        facts["Residual SD"] = self._by_fit("residual_sd")
         if self._layout.cells == 1 and len(self._slopes) > 1:
             facts["Condition number"] = spread(self._fitted.condition, 3)
-        if any(self._term_units) and len(self._slopes) == 1 and self._term_units[-1]:
-            facts["Slope units"] = self._term_units[-1]
+        if len(self._slopes) == 1 and " per " in f" {self._term_units[-1]}":
+            facts["Slope units"] = str(self._term_units[-1])
         return facts
+
+    def _by_fit(self, name: str) -> str:
+        values, responses = self._arrays[name], self._layout.responses
+        if self._layout.grid.shape or not 1 < len(responses) <= 6:
+            return spread(values)
+        return ", ".join(f"{y} {number(v, 4)}" for y, v in zip(responses, values, strict=True))
 
     def _notes(self) -> list[str]:
         estimates, notes = self._fitted.estimates, super()._notes()

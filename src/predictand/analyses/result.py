@@ -99,8 +99,12 @@ class Result(ABC):
         if lag is not None and "lag" not in self._leading:
             raise InputError("This result has no lags. Leave out lag=.")
         self._fitted.check_unchanged()
-        local = self._local_tests(term if lag is None else lag)
-        return field_test(local, self._title, alpha, surrogates, seed, area_weights, progress)
+        label = term if lag is None else lag
+        chosen = "" if label is None else f", {next(iter(self._leading))} = {label}"
+        local = self._local_tests(label)
+        return field_test(
+            local, self._title + chosen, alpha, surrogates, seed, area_weights, progress
+        )
 
     def to_dataframe(self) -> "pd.DataFrame":
         """A tidy table, with 95% limits: a row for each cell and each term or lag."""
@@ -230,7 +234,12 @@ class Result(ABC):
         return {}
 
     def _notes(self) -> list[str]:
-        return list(self._fitted.prepared.notes)
+        n, notes = self._arrays["n"], list(self._fitted.prepared.notes)
+        if self._layout.cells == 1 and not self._leading.keys() - {"term"}:
+            estimates = self._fitted.estimates
+            if not estimates.residual_dof[0]:
+                notes.append(f"With {n[0]} usable samples, none is left over to test the fit.")
+        return notes
 
     def _summary(self) -> Summary:
         layout, n = self._layout, self._arrays["n"]
@@ -240,7 +249,9 @@ class Result(ABC):
             sizes = " × ".join(f"{len(labels)} {dim}" for dim, labels in layout.labels.items())
             facts["Cells"] = f"{used:,} with data, of {sizes}"
         facts |= self._fitted.prepared.facts | self._facts()
-        if layout.cells <= _LISTED_CELLS:
+        if "variable" in self._leading and not layout.grid.shape:
+            names, table = self._findings.matrix()
+        elif layout.cells <= _LISTED_CELLS:
             n_eff = self._arrays["n_eff"] if self._fitted.prepared.errors else None
             stderr = self._arrays.get("stderr")
             names, table = self._findings.listing(self._limits(0.95), stderr, n_eff)

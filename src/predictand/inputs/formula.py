@@ -103,6 +103,7 @@ class _Words:
         if word["dot"]:
             before = _WORD.finditer(word.string.partition("~")[0])
             taken = self.reserved | {other["quoted"] or other["name"] for other in before}
+            taken = {self.source.spelling(name) for name in taken if name}
             return _sum(self._key(name) for name in self.source.measured if name not in taken)
         name = word["quoted"] or word["name"]
         if name is None or word["applied"]:
@@ -112,7 +113,10 @@ class _Words:
         return self._key(name)
 
     def expand_range(self, call: re.Match[str]) -> str:
-        ends, names = [end.strip("`'\"") for end in call.groups()], self.source.measured
+        ends, names = (
+            [self.source.spelling(end.strip("`'\"")) for end in call.groups()],
+            self.source.measured,
+        )
         for end in ends:
             self._key(end)
         first, last = sorted(names.index(end) if end in names else -1 for end in ends)
@@ -121,6 +125,7 @@ class _Words:
         return _sum(f"`{name}`" for name in names[first : last + 1])
 
     def _key(self, name: str) -> str:
+        name = self.source.spelling(name)
         if name not in self.keys:
             try:
                 variable = self.source[name]

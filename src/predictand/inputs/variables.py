@@ -76,7 +76,15 @@ class Source:
     ambiguous: set[str] = field(default_factory=set)
     timed: bool = False
 
+    def spelling(self, name: str) -> str:
+        """A name as the data has it, if it differs only in letter case."""
+        if name in self.loaders:
+            return name
+        alike = [known for known in self.loaders if known.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else name
+
     def __getitem__(self, name: str) -> Variable:
+        name = self.spelling(name)
         if name not in self.loaders:
             raise unknown("variable", name, self.loaders)
         if name in self.ambiguous:
@@ -85,7 +93,7 @@ class Source:
 
     def variables(self, without: Iterable[object] = ()) -> list[Variable]:
         """All the data, but for any names among `without`."""
-        taken = {name for name in without if isinstance(name, str)}
+        taken = {self.spelling(name) for name in without if isinstance(name, str)}
         return [self[name] for name in self.measured if name not in taken]
 
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Labels = Mapping[str, Sequence[Any]]
 Table = dict[str, list[str]]
 
+_MOST_COLUMNS = 10
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -51,6 +53,18 @@ class Findings:
         if n_eff is not None:
             table["n_eff"] = [number(size, 9) for size in n_eff.round(1).ravel()]
         return names, table
+
+    def matrix(self) -> tuple[Table, Table]:
+        """The row names and the first columns of a square table, starred where significant."""
+        (names,) = self.leading.values()
+        marks = np.where(self.significant, "*", " ")
+        table = {
+            f"{name} ": [
+                number(r, 3) + mark for r, mark in zip(self.estimate[i], marks[i], strict=True)
+            ]
+            for i, name in enumerate(names[:_MOST_COLUMNS])
+        }
+        return {"": list(names)}, table
 
     def digest(self) -> tuple[Table, Table]:
         """The row names and the numbers of a table that sums up the cells."""

@@ -61,7 +61,7 @@ def draw_map(
     extend = "both" if sizes.size and sizes.max() > limit else "neither"
     bar = ax.figure.colorbar(mesh, ax=ax, location="bottom", shrink=0.6, aspect=35, extend=extend)
     bar.ax.locator_params(nbins=6)
-    bar.formatter.set_powerlimits((-3, 4))  # type: ignore[attr-defined]
+    bar.ax.xaxis.set_major_formatter("{x:.4g}")
     bar.set_label(_literal(colour.label))
     return _labelled(ax, x, y, title)
 
