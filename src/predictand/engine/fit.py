@@ -69,7 +69,8 @@ def fit(
     pooled = long and problem.columns <= _MOST_POOLED_COLUMNS
     with np.errstate(all="ignore"), threads.all_cores() if pooled else nullcontext():
         job = _Job(problem, errors, symmetric, outcome)
-        threads.run(job.fit_tile, job.tiles)
+        # With a quarter of the tiles in hand at once, memory stays a fraction of the input's.
+        threads.run(job.fit_tile, job.tiles, most=max(len(job.tiles) // 4, 2))
     return outcome
 
 
@@ -151,9 +152,10 @@ class _Job:
         for cells, present in batch_by_gaps(tile.present(), can_share=not tile.has_own_design):
             batch = tile.select(cells)
             work = partial(sum_blocks, batch, present, origin, own_origins(batch, present))
-            blocks = list(batch.blocks(max(BLOCK_VALUES // (len(cells) + len(origin)), 64)))
             # A lone tile leaves the other cores free, so they share out its blocks.
             tall = len(self.tiles) == 1 and batch.samples * batch.columns >= _THREADED_VALUES
+            values = BLOCK_VALUES * (4 if tall and len(origin) > 8 else 1)
+            blocks = list(batch.blocks(max(values // (len(cells) + len(origin)), 64)))
             shares = min(threads.workers(), len(blocks)) if tall else 1
             parts = threads.run(work, [blocks[share::shares] for share in range(shares)])
             yield cells, reduce(operator.add, parts)

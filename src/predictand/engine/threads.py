@@ -1,4 +1,4 @@
-"""Running jobs on all cores."""
+"""Running jobs on threads."""
 
 import os
 import threading
@@ -16,18 +16,21 @@ if TYPE_CHECKING:
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
+# More threads than this lose more in waiting for the GIL than they gain.
+_MOST_THREADS = 8
 _CORES = threading.RLock()
 
 
 def workers() -> int:
-    """The number of cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The number of threads worth running on the cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
 
 
-def run(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
-    """Do every job, and return the outcomes in order.
+def run(
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], most: int = _MOST_THREADS
+) -> list[Outcome]:
+    """Do every job, at most `most` at a time, and return the outcomes in order.
 
     Floating-point warnings are off: 0/0 in a cell that determines nothing is meant to be NaN.
     The pool lasts for one call, so a forked child inherits no dead threads.
@@ -40,7 +43,7 @@ def run(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
     if len(jobs) > 1 and workers() > 1:
         with all_cores() as free:
             if free:
-                with ThreadPoolExecutor(workers()) as pool:
+                with ThreadPoolExecutor(min(workers(), most)) as pool:
                     return list(pool.map(quietly, jobs))
     return [quietly(job) for job in jobs]
 

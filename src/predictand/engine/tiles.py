@@ -27,8 +27,8 @@ class Tile(NamedTuple):
 def tiles(problem: Problem) -> list[Tile]:
     grid, columns = problem.grid, problem.columns
     cells = math.prod(grid)
-    # Eight tiles a core balance the load, and any tile that must be copied stays small.
-    width = max(cells // (8 * threads.workers()), _NARROWEST, 8 * BLOCK_VALUES // problem.samples)
+    # Sixteen tiles balance the load, and keep any that must be copied small.
+    width = max(cells // 16, _NARROWEST, 8 * BLOCK_VALUES // problem.samples)
     summary = 8 * columns**2 + 4 * problem.stratum_count * (columns + 2)
     affordable = max(_TILE_VALUES // (problem.samples + summary), 16)
     return list(_cut(grid, min(width, _WIDEST, affordable)))
