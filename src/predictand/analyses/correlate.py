@@ -1,6 +1,6 @@
 """The correlation of two series, of a series with a field, or of two fields cell by cell."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -88,20 +88,12 @@ def correlate(
         terms = [term[0] for term in model.terms[: len(firsts)]]
         return stack(response_columns(terms, samples, lag), samples)
 
-    title = f"{pairing.kind} of {first_at(0).name} with {pairing.second.name}"
-    if lags is None:
-        fitted = pairing.fit(pairing.prepare(first_at(0)))
-        return Correlation.of(title, fitted, Coefficients.of(fitted), {})
-    by_lag: dict[int, Prepared | None] = dict.fromkeys(_lags(lags))
-    for lag in by_lag:
-        with suppress(NoRowsError):
-            by_lag[lag] = pairing.prepare(first_at(lag))
-    if not any(by_lag.values()):
-        raise InputError(f"{title}: at none of the lags do the two have a sample to pair.")
-    unlagged = None
-    with suppress(NoRowsError):
-        unlagged = pairing.prepare(first_at(0))
-    return _lagged(title, pairing, by_lag, unlagged)
+    first = first_at(0)
+    title = f"{pairing.kind} of {first.name} with {pairing.second.name}"
+    if lags is not None:
+        return _lagged(title, pairing, first_at, _lags(lags))
+    fitted = pairing.fit(pairing.prepare(first))
+    return Correlation.of(title, fitted, Coefficients.of(fitted), {})
 
 
 @dataclass(frozen=True)
@@ -129,24 +121,40 @@ class _Pairing:
             return replace(prepared, restate=partial(in_ranks, removed=prepared.removed))
         return prepared
 
+    def prepare_if_paired(self, first: Column) -> Prepared | None:
+        with suppress(NoRowsError):
+            return self.prepare(first)
+        return None
+
+    def fit_first_of(self, firsts: Iterable[Column]) -> Fitted:
+        """The first correlation that has any samples."""
+        for prepared in filter(None, map(self.prepare_if_paired, firsts)):
+            return self.fit(prepared)
+        raise InputError(f"No rows are left in which {self.second.name!r} has a partner.")
+
     def fit(self, prepared: Prepared) -> Fitted:
         return Fitted.of(prepared, symmetric=True)
 
 
 def _lagged(
-    title: str, pairing: _Pairing, by_lag: Mapping[int, Prepared | None], unlagged: Prepared | None
+    title: str, pairing: _Pairing, first_at: Callable[[int], Column], lags: list[int]
 ) -> Correlation:
     """Each series' own noise is the same at every lag, so it is modelled once, at lag 0.
 
     That fails for what a control leaves of a series, and in a cell with few pairs at lag 0.
     """
-    reference = pairing.fit(unlagged or next(filter(None, by_lag.values())))
+    unlagged = pairing.prepare_if_paired(first_at(0))
+    reference = pairing.fit(unlagged) if unlagged else pairing.fit_first_of(map(first_at, lags))
     base = Coefficients.of(reference)
     shares_noise = unlagged and not pairing.controls and isinstance(unlagged.errors, Ar1 | Serial)
+    maps: dict[int, Prepared] = {}  # for field tests
 
-    def at(prepared: Prepared | None) -> Coefficients:
+    def at(lag: int) -> Coefficients:
+        prepared = pairing.prepare_if_paired(first_at(lag))
         if prepared is None:
             return Coefficients.blank(len(base.r))
+        if prepared.layout.cells > 1:
+            maps[lag] = prepared
         if not shares_noise:
             return Coefficients.of(pairing.fit(prepared))
         plain = Coefficients.of(pairing.fit(replace(prepared, errors=None)))
@@ -157,8 +165,8 @@ def _lagged(
         own = Coefficients.of(pairing.fit(prepared))
         return Coefficients(*(np.where(unseen, *parts) for parts in zip(own, shared, strict=True)))
 
-    stacked = Coefficients.stack(map(at, by_lag.values()), len(by_lag))
-    return Correlation.of(title, reference, stacked, {"lag": tuple(by_lag)}, tuple(by_lag.values()))
+    stacked = Coefficients.stack(map(at, lags), len(lags))
+    return Correlation.of(title, reference, stacked, {"lag": tuple(lags)}, maps)
 
 
 def _matrix(pairing: _Pairing, columns: list[Column]) -> Correlation:
@@ -169,16 +177,8 @@ def _matrix(pairing: _Pairing, columns: list[Column]) -> Correlation:
             f"A correlation matrix needs from 2 to {MOST_COLUMNS:,} variables, not {size}. "
             "Give a table, or two arguments: correlate(a, b)."
         )
-
-    def row(column: Column) -> Fitted | None:
-        with suppress(NoRowsError):
-            return pairing.fit(pairing.prepare(column))
-        return None
-
     fullest = sorted(columns, key=lambda c: c.is_shared and np.isnan(c.field.values).sum())
-    reference = next(filter(None, map(row, fullest)), None)
-    if reference is None:
-        raise InputError("No rows are left to correlate: every value is missing.")
+    reference = pairing.fit_first_of(fullest)
     prepared, cells = reference.prepared, reference.prepared.layout.cells
     plain: list[Coefficients | None] = [None] * size
     if prepared.is_plain and cells == size:
@@ -192,8 +192,8 @@ def _matrix(pairing: _Pairing, columns: list[Column]) -> Correlation:
     def at(i: int) -> Coefficients:
         if known := plain[i]:
             return known
-        fitted = row(columns[i])
-        return Coefficients.of(fitted) if fitted else Coefficients.blank(cells)
+        row = pairing.prepare_if_paired(columns[i])
+        return Coefficients.of(pairing.fit(row)) if row else Coefficients.blank(cells)
 
     stacked = Coefficients.stack(map(at, range(size)), size)
     own: Array = np.eye(size, dtype=bool).repeat(cells // size, axis=1)
@@ -239,4 +239,4 @@ def _lags(lags: int | Iterable[int]) -> list[int]:
     chosen = [whole_lag(lag) for lag, _ in zip(lags, range(MOST_LAGS + 1), strict=False)]
     if not 0 < len(chosen) <= MOST_LAGS:
         raise InputError(f"lags= must hold from 1 to {MOST_LAGS:,} lags.")
-    return chosen
+    return list(dict.fromkeys(chosen))

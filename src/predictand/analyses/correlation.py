@@ -1,5 +1,6 @@
 """The result of `correlate`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -26,7 +27,7 @@ class Correlation(Result):
     """The result of `correlate`. With lags, or for a matrix, that axis comes first."""
 
     _found: Coefficients
-    _by_lag: tuple[Prepared | None, ...]
+    _maps: Mapping[int, Prepared]  # by lag
 
     r = Attribute("correlation coefficient")
     r2 = Attribute("share of the variance explained")
@@ -39,7 +40,7 @@ class Correlation(Result):
         fitted: Fitted,
         found: Coefficients,
         leading: Leading,
-        by_lag: tuple[Prepared | None, ...] = (),
+        maps: Mapping[int, Prepared] | None = None,
     ) -> Self:
         r = found.r
         untested = np.isnan(r + found.dof)
@@ -53,7 +54,9 @@ class Correlation(Result):
             "r2": r**2,
             "rms_error_ratio": np.sqrt(correlations.unexplained(r)),
         }
-        return cls(title, fitted, arrays, {}, leading, found._replace(dof=dof, n_eff=n_eff), by_lag)
+        return cls(
+            title, fitted, arrays, {}, leading, found._replace(dof=dof, n_eff=n_eff), maps or {}
+        )
 
     @property
     def lags(self) -> list[int] | None:
@@ -77,9 +80,9 @@ class Correlation(Result):
         if lag is None and len(lags) > 1:
             raise InputError("A field test is for one map. Choose it with lag=.")
         i = place("lag", lags, lag)
-        prepared = self._by_lag[i]
+        prepared = self._maps.get(lags[i])
         if prepared is None:
-            raise InputError(f"At lag {lag} there are no samples to test.")
+            raise InputError(f"A field test needs a field, and there is none at lag {lags[i]}.")
         return LocalTests(prepared, pvalue[i], Coefficients(*(part[i] for part in self._found)))
 
     def _plotted_by_default(self) -> dict[str, Any]:

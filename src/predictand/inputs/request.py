@@ -85,10 +85,8 @@ class Request:
         compiled: bool,
     ) -> tuple[ErrorModel | None, str]:
         """The model for the samples at some positions, None if independent, and its name."""
-        timeline, serial = (
-            samples.timeline,
-            samples.is_timed or self.needs_time,
-        )
+        timeline = samples.timeline
+        serial = samples.is_timed or self.needs_time
         if groups is not None:
             return Clustered(groups), f"clustered in {len(np.unique(groups))} groups"
         if self.errors == "independent" or (self.errors == "auto" and not serial):

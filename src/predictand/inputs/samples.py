@@ -48,7 +48,7 @@ class Samples:
         if untimed := self.axis.size - len(self.timeline.rows):
             self.notes.append(f"Samples left out because they have no time: {untimed:,}.")
         self.size = len(self.positions)
-        self._found: dict[tuple[Axis, int], Selection] = {}
+        self._found: dict[tuple[Axis, bool], tuple[int, Selection]] = {}
 
     @property
     def rows(self) -> Selection:
@@ -175,9 +175,11 @@ class Samples:
         return np.flatnonzero(inside)
 
     def _rows(self, axis: Axis, lag: int) -> Selection:
-        if (axis, lag) not in self._found:
-            self._found[axis, lag] = self._find_rows(axis, lag)
-        return self._found[axis, lag]
+        """As found before, for lag 0 and for the latest other lag."""
+        key = axis, lag == 0
+        if key not in self._found or self._found[key][0] != lag:
+            self._found[key] = lag, self._find_rows(axis, lag)
+        return self._found[key][1]
 
     def _find_rows(self, axis: Axis, lag: int) -> Selection:
         """An axis's row for each sample, −1 where it has none; a slice if they run in order."""

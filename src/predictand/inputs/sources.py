@@ -92,7 +92,9 @@ def _is_frame(data: Any) -> bool:
         return False
     from narwhals import dependencies as is_a
 
-    return is_a.is_into_dataframe(data) or is_a.is_into_series(data) or is_a.is_into_lazyframe(data)
+    return (
+        is_a.is_into_dataframe(data) or is_a.is_into_series(data) or is_a.is_polars_lazyframe(data)
+    )
 
 
 def _are_parts(data: Sequence[Any], columns: bool) -> bool:
