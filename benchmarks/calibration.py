@@ -139,6 +139,18 @@ def uneven(rng, noise, n):
     return tuple(field(noise(rng, 2 * n)[days], time) for _ in "xy")
 
 
+def red_on(rng, days, root):
+    """A daily AR(1) series of unit variance, on some days."""
+    values = rng.standard_normal((len(days), SERIES))
+    for t, kept in enumerate(root ** np.diff(days), 1):
+        values[t] = kept * values[t - 1] + np.sqrt(1 - kept**2) * values[t]
+    return values
+
+
+def on_days(values, days) -> xr.DataArray:
+    return field(values, pd.Timestamp("1990") + pd.to_timedelta(days, "D"))
+
+
 def rejected(pvalue) -> float:
     assert np.isfinite(pvalue).all()
     return 100 * float(np.mean(pvalue < 0.05))
@@ -186,6 +198,66 @@ def three_predictors() -> Rows:
     yield ["Predictor", "Samples", *STANDARD]
     for n in LENGTHS:
         yield from by_test(str(n), [rates(*item, n) for item in STANDARD.items()])
+
+
+def long_records(years=(4, 10, 30)) -> Rows:
+    """Trends in daily weather over a weak, slow part."""
+    mixes = [(0.8, 0, 0), (0.8, 0.3, 0.997), (0.8, 0.5, 0.997), (0.8, 0.3, 0.99), (0.8, 0.2, 0.999)]
+    days = np.arange(365 * max(years))
+    yield ["Noise", *(f"{count} years" for count in years)]
+    for fast, size, slow in [*mixes, (0.7, 0.4, 0.995)]:
+        rng = seeded("long", fast, size, slow)
+        y = red_on(rng, days, fast)
+        y += size * red_on(rng, days, slow)
+        rates = [rejected(pt.trend(y[: 365 * count], errors="serial").pvalue) for count in years]
+        name = f"AR(1) {fast}" + f" + {size} × AR(1) {slow}" * bool(size)
+        yield [name, *(f"{rate:.1f}" for rate in rates)]
+
+
+def seasonal_variance() -> Rows:
+    sizes = {
+        "constant": np.ones(12),
+        "1 + 0.5 cos(month)": 1 + 0.5 * np.cos(2 * np.pi * np.arange(12) / 12),
+        "1 for three months, then 0.2": np.repeat([1, 0.2], [3, 9]),
+    }
+
+    def rates(name, n):
+        size = np.resize(sizes[name], n)[:, None]
+        x, y = (series * size for series in complete(seeded(name, n), arma([0.3]), n))
+        fits = pt.correlate(x, y, anomalies=True), pt.regress(y, on=x, anomalies=True)
+        return rejected(fits[0].pvalue), rejected(fits[1].pvalue.isel(term=-1))
+
+    tests = ("correlate", "regress")
+    yield ["Standard deviation", *(f"{test}, {n}" for test in tests for n in LENGTHS)]
+    for name in sizes:
+        yield [name, *(f"{rate:.1f}" for rate in np.ravel([rates(name, n) for n in LENGTHS], "F"))]
+
+
+def sampling(roots=(0, 0.8, 0.95, 0.98, 0.995)) -> Rows:
+    """Daily AR(1) noise that is seen on few days. The other days are on the axis, as NaN."""
+    rng, monthly = seeded("sampling"), np.arange(0, 3000, 30)
+    schedules = {
+        "100 samples, 35 to 60 days apart": np.cumsum(rng.integers(35, 61, 100)),
+        "100 samples, 5 to 30 days apart": np.cumsum(rng.integers(5, 31, 100)),
+        "200 samples, on a tenth of the days": np.cumsum(rng.geometric(0.1, 200)),
+        "100 monthly, then 60 daily": np.r_[monthly, 3000 + np.arange(60)],
+        "100 monthly, then 150 daily": np.r_[monthly, 3000 + np.arange(150)],
+        "100 monthly, then 730 daily": np.r_[monthly, 3000 + np.arange(730)],
+    }
+
+    def rates(days, root):
+        x, y = (on_days(red_on(rng, days, root), days) for _ in "xy")
+        marked = y.reindex(time=pd.date_range(*y.time.values[[0, -1]]))
+        return {
+            "trend": rejected(pt.trend(marked, seasonal=False).pvalue),
+            "correlate": rejected(pt.correlate(x, marked).pvalue),
+        }
+
+    yield ["Test", "Sampling", *(f"AR(1) {root}" if root else "white" for root in roots)]
+    rows = []
+    for name, days in schedules.items():
+        rows += by_test(name, [rates(days, root) for root in roots])
+    yield from sorted(rows, key=lambda row: row[0] != "trend")
 
 
 def other_errors(n=120) -> Rows:
@@ -237,6 +309,9 @@ TABLES: dict[str, Callable[[], Rows]] = {
     "holes": lambda: standard(two_holes),
     "seasons": lambda: standard(with_seasons),
     "uneven": lambda: standard(uneven),
+    "sampling": sampling,
+    "variance": seasonal_variance,
+    "long": long_records,
     "hard": lambda: by_noise(HARD),
     "untuned": lambda: by_noise(UNTUNED),
     "power": power,

@@ -3,7 +3,7 @@
 A series is reduced to lag products (`products`) and so to its power in a few dozen frequency
 bands (`bands`). A fixed bank of noise models (`bank`) predicts those powers (`spectra`, `gaps`).
 The models are weighed by restricted likelihood, and the mixture of their variances is matched to
-a Student t (`posterior`).
+a Student t (`posterior`), with an allowance for variance that changes with the season (`seasons`).
 """
 
 from predictand.core.serial.model import Serial
