@@ -83,6 +83,15 @@ def test_spearman_does_not_rank_dry_spells_by_the_calendar(rng, removal):
     assert 0.03 < np.mean(result.pvalue.values < 0.05) < 0.07
 
 
+@pytest.mark.parametrize("anomalies", [False, True])
+def test_a_lag_that_brings_two_wet_seasons_together(rng, anomalies):
+    wet = 1 + 0.9 * np.cos(np.pi * np.arange(360) / 6)[:, None]
+    a, b = (labelled(np.roll(wet, k) * rng.normal(size=(360, 3000))) for k in (0, 6))
+    rates = (pt.correlate(a, b, lags=[0, 6], anomalies=anomalies).pvalue < 0.05).mean("lat")
+    assert rates.max() < 0.07
+    assert rates.sel(lag=6) > 0.03
+
+
 def test_a_lag_with_no_pairs_is_nan(rng):
     result = pt.correlate(*rng.normal(size=(2, 10)), lags=[0, 10])
     assert (np.isnan(result.r[1]), result.n[1]) == (True, 0)

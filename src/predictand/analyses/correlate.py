@@ -145,8 +145,13 @@ def _lagged(
     """
     unlagged = pairing.prepare_if_paired(first_at(0))
     reference = pairing.fit(unlagged) if unlagged else pairing.fit_first_of(map(first_at, lags))
-    base = Coefficients.of(reference)
-    shares_noise = unlagged and not pairing.controls and isinstance(unlagged.errors, Ar1 | Serial)
+    base = at_zero = Coefficients.of(reference)
+    errors = unlagged.errors if unlagged and not pairing.controls else None
+    if unlagged and isinstance(errors, Serial) and len(errors.seasons):
+        # A lag may bring the two series' most variable seasons together.
+        base = Coefficients.of(
+            pairing.fit(replace(unlagged, errors=replace(errors, any_phase=True)))
+        )
     maps: dict[int, Prepared] = {}  # for field tests
 
     def at(lag: int) -> Coefficients:
@@ -155,7 +160,9 @@ def _lagged(
             return Coefficients.blank(len(base.r))
         if prepared.layout.cells > 1:
             maps[lag] = prepared
-        if not shares_noise:
+        if lag == 0:
+            return at_zero
+        if not isinstance(errors, Ar1 | Serial):
             return Coefficients.of(pairing.fit(prepared))
         plain = Coefficients.of(pairing.fit(replace(prepared, errors=None)))
         shared = plain.with_noise_of(base)

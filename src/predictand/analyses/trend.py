@@ -18,7 +18,7 @@ from predictand.inputs.model import Model
 from predictand.inputs.prepare import prepare, stack
 from predictand.inputs.request import Request
 from predictand.inputs.samples import Samples
-from predictand.inputs.seasons import SeasonSpec, years_spanned
+from predictand.inputs.seasons import SeasonSpec, has_cycle
 from predictand.inputs.timeline import DAYS_IN, DAYS_IN_A_YEAR, Period
 from predictand.report import plots
 
@@ -67,7 +67,9 @@ def trend(
     samples = request.samples(model, source, time)
     responses = response_columns(model.responses, samples)
     response = stack(responses, samples)
-    cycle = anomalies or (_has_cycle(samples) if seasonal == "auto" else bool(seasonal))
+    cycle = anomalies or (
+        has_cycle(samples.timeline, samples.positions) if seasonal == "auto" else bool(seasonal)
+    )
     times, unit = _times(samples, per)
     names = [column.name for column in responses]
     prepared = prepare(
@@ -88,13 +90,6 @@ def trend(
     units = {"slope": slope_units, "stderr": slope_units, "residual_sd": response.units}
     clock = samples.timeline.times[prepared.positions]
     return Trend(f"Trend of {response.name}", fitted, arrays, units, {}, clock)
-
-
-def _has_cycle(samples: Samples) -> bool:
-    timeline = samples.timeline
-    if timeline.dates is None or timeline.step_in_years > 0.75:
-        return False
-    return years_spanned(timeline, samples.positions) >= 2
 
 
 def _times(samples: Samples, per: str) -> tuple[Array, str]:

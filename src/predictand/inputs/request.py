@@ -11,7 +11,7 @@ from predictand.core.serial import Serial
 from predictand.errors import InputError, unknown
 from predictand.inputs.model import Model
 from predictand.inputs.samples import Cast, Samples
-from predictand.inputs.seasons import SeasonSpec, is_pair
+from predictand.inputs.seasons import SeasonSpec, calendar_months, is_pair
 from predictand.inputs.sources import Reader
 from predictand.inputs.timeline import Period
 from predictand.inputs.variables import Source, Variable
@@ -106,7 +106,8 @@ class Request:
             return Hac(steps), f"hac (Newey-West, {Hac(steps).lags} lags)"
         if self.errors == "ar1":
             return Ar1(steps), "ar1 (effective sample size)"
-        return Serial(steps, period, compiled), "serial (fitted noise model)"
+        seasons = calendar_months(timeline, positions)
+        return Serial(steps, period, seasons, compiled), "serial (fitted noise model)"
 
     def _find(self, given: Any, name: str, source: Source) -> Variable:
         if isinstance(given, str):

@@ -173,6 +173,20 @@ class Cycle:
         return cls(description, np.unique_inverse(clock)[1], waves.columns, a_day)
 
 
+def has_cycle(timeline: Timeline, positions: Array) -> bool:
+    """Whether samples are less than a year apart, and span two years or more."""
+    if timeline.dates is None or timeline.step_in_years > 0.75:
+        return False
+    return years_spanned(timeline, positions) >= 2
+
+
+def calendar_months(timeline: Timeline, positions: Array) -> Array:
+    """The samples' months, numbered from 0 among those that occur; empty if there is no cycle."""
+    if timeline.dates is None or not has_cycle(timeline, positions):
+        return np.zeros(0, np.int64)
+    return np.unique_inverse(timeline.dates.months[positions] % 12)[1].astype(np.int64)
+
+
 def years_spanned(timeline: Timeline, positions: Array) -> float:
     """From the start of the first sample to the end of the last, give or take a leap day."""
     times = timeline.times[positions]

@@ -34,8 +34,10 @@ class Serial:
     """Stationary noise of unknown spectrum, averaged over a bank of models."""
 
     steps: Steps
-    period: float  # steps in a year if seasonal means are fitted, and otherwise 1
+    period: float  # steps after which any fitted means come round again, and otherwise 1
+    seasons: Array  # (n,) each sample's part of the year, from 0; empty if years do not recur
     compiled: bool  # whether the job is large enough to pay for the kernels
+    any_phase: bool = False  # whether the answer must hold for a correlation at any lag
 
     def gather(self, visit: Visit) -> tuple[Array, ...]:
         influence, problem = visit.influence_mixture, visit.problem
@@ -43,7 +45,7 @@ class Serial:
         # A lone predictor's influence is already an orthonormal basis.
         lone = problem.columns == 1 == terms - problem.intercept
         design = influence if lone else Mixture.join(influence, visit.basis_mixture)
-        products = visit_products(visit, design, self.steps.positions, self.compiled)
+        products = visit_products(visit, design, self.steps.positions, self.seasons, self.compiled)
 
         # The hat matrix's spectrum is the sum of those of an orthonormal basis.
         pairs = products.presence[0, :, 0].T
@@ -64,7 +66,7 @@ class Serial:
             influence=shares(_band_powers(products.design[:terms], lengths)).astype(dtype),
             spent=_band_powers(hat, lengths)[0].astype(dtype),
             parameters=hat[0, :, 0, 0],
-            coincidence=coincidence(counts, noise_squares, design_squares[:terms]),
+            coincidence=coincidence(counts, noise_squares, design_squares[:terms], self.any_phase),
             symmetric=np.array([visit.symmetric]),
         )
         return tuple(_for_each_cell(part, *problem.grid) for part in summary)

@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from predictand.core.arrays import Array
 from predictand.core.serial.bands import BLOCK, LAGS, level_count
-from predictand.core.serial.seasons import seasons_of, squares_by_season
+from predictand.core.serial.seasons import squares_by_season
 from predictand.core.visit import Mixture, Visit
 
 _FILLED = 5  # samples fill a grid if one in this many is a single step from the last
@@ -34,12 +34,14 @@ class Products(NamedTuple):
     squares: tuple[Array, ...]  # Σu² (series, k or c, seasons) of each of those three
 
 
-def visit_products(visit: Visit, design: Mixture, positions: Array, compiled: bool) -> Products:
+def visit_products(
+    visit: Visit, design: Mixture, positions: Array, seasons: Array, compiled: bool
+) -> Products:
     levels = level_count(1 + int(np.minimum(np.diff(positions), LAGS + 1).sum()))
     problem = visit.problem
     plain = not problem.has_own_design and problem.weights is None
     if compiled and plain and problem.response.values.dtype in (np.float32, np.float64):
-        return _in_place(visit, design, positions, levels)
+        return _in_place(visit, design, positions, seasons, levels)
 
     present = visit.present
     slots, steps = grid_slots(present, positions)
@@ -50,7 +52,6 @@ def visit_products(visit: Visit, design: Mixture, positions: Array, compiled: bo
         accumulate = series_products
     groups = present[None].astype(np.float64), visit.noise[None], visit.series(design)
     presence, noise, of_design = (accumulate(u, slots, levels) for u in groups)
-    seasons = seasons_of(problem)
     squares = tuple(squares_by_season(u, seasons) for u in groups)
     return Products(slots.max(axis=0) + 1, steps, presence, noise, of_design, squares)
 
@@ -106,7 +107,9 @@ def lag_products(series: Array, slots: Array, levels: int) -> Array:
     return products
 
 
-def _in_place(visit: Visit, design: Mixture, positions: Array, levels: int) -> Products:
+def _in_place(
+    visit: Visit, design: Mixture, positions: Array, seasons: Array, levels: int
+) -> Products:
     """Straight from the field: no series is ever formed for more than one cell."""
     from predictand.core.kernels.lags import mixture_products
 
@@ -116,7 +119,7 @@ def _in_place(visit: Visit, design: Mixture, positions: Array, levels: int) -> P
     columns = np.arange(cells) if field.cells is None else field.cells
     strata = np.zeros(samples, np.int64) if problem.strata is None else problem.strata
     x = visit.shared.T.copy()
-    source = field.values, rows, field.valid, positions, x, strata, seasons_of(problem)
+    source = field.values, rows, field.valid, positions, x, strata, seasons
 
     def gather(mixture: Mixture, cells: int, with_response: int) -> tuple[Array, ...]:
         own = columns[:cells], visit.origin, with_response

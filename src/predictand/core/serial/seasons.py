@@ -7,17 +7,6 @@ coefficient varies more than the spectra say, by the mean product of their relat
 import numpy as np
 
 from predictand.core.arrays import Array, reciprocal
-from predictand.core.problem import Problem
-
-_SEASONS = 12
-
-
-def seasons_of(problem: Problem) -> Array:
-    """(n,) the strata, which are in calendar order, pooled into runs. Empty if there are none."""
-    if problem.strata is None:
-        return np.zeros(0, np.int64)
-    count = problem.stratum_count
-    return problem.strata.astype(np.int64) * min(count, _SEASONS) // count
 
 
 def squares_by_season(series: Array, seasons: Array) -> Array:
@@ -27,10 +16,14 @@ def squares_by_season(series: Array, seasons: Array) -> Array:
     return np.square(series).mT @ np.eye(seasons.max() + 1)[seasons]
 
 
-def coincidence(counts: Array, noise: Array, influence: Array) -> Array:
+def coincidence(counts: Array, noise: Array, influence: Array, any_phase: bool) -> Array:
     """The factor (t, c) on each term's variance, from sums of squares (·, k or c, seasons).
 
-    It is never below 1, so that chance differences between seasons cannot sharpen a test.
+    It is never below 1, so that chance differences between seasons cannot sharpen a test. With
+    `any_phase` it is the largest that shifting one series against the other could give.
     """
-    joint = (influence * noise * reciprocal(counts)).sum(axis=-1) * counts.sum(axis=-1)
-    return np.maximum(joint * reciprocal(influence.sum(axis=-1) * noise.sum(axis=-1)), 1)
+    variances = noise * reciprocal(counts)
+    shifts = range(counts.shape[-1] if any_phase else 1)
+    joint = np.max([(influence * np.roll(variances, k, -1)).sum(axis=-1) for k in shifts or [0]], 0)
+    total = influence.sum(axis=-1) * noise.sum(axis=-1)
+    return np.maximum(joint * counts.sum(axis=-1) * reciprocal(total), 1)
