@@ -11,7 +11,6 @@ from predictand.core.arrays import Array
 from predictand.core.correlations import critical_z
 from predictand.core.error_models import Clustered
 from predictand.core.inference import check_alpha
-from predictand.engine.monte_carlo import Experiment
 from predictand.errors import InputError
 from predictand.inputs.areas import cell_areas
 from predictand.inputs.prepare import Prepared
@@ -44,6 +43,8 @@ def field_test(
     area_weights: Any,
     progress: bool | None,
 ) -> "FieldTest":
+    from predictand.engine.monte_carlo import Experiment  # scipy.fft is slow to import
+
     check_alpha(alpha)
     prepared, tested = local.prepared, ~np.isnan(local.pvalue)
     if not isinstance(surrogates, int | np.integer) or not 19 <= surrogates <= MOST_SURROGATES:
