@@ -125,6 +125,7 @@ def test_a_row_without_a_date_is_dropped(rng):
     ("during", "first", "last"),
     [
         (("1981", "1982"), "1981", "1982"),
+        (("198102", "19821215"), "1981-02", "1982-12-15"),
         ((1981, None), "1981", None),
         (slice(None, "1981-06"), None, "1981-06"),
         ((pd.Timestamp("1981-03-05"), np.datetime64("1982-02-10")), "1981-03-05", "1982-02-10"),
@@ -298,6 +299,7 @@ def test_days_and_months_are_those_of_the_local_calendar(rng, tmp_path, freq):
 def test_hours_match_by_the_moment(rng):
     a = series(rng, pd.date_range("2000-10-25", periods=200, freq="h", tz="Europe/Berlin"))
     assert pt.correlate(a, a.tz_convert("Asia/Tokyo")).r == approx(1)
+    assert "in UTC" in repr(pt.trend(a))
     assert pt.trend(a, during=(a.index[50], None)).n == 150
 
 
@@ -307,6 +309,8 @@ def test_times_are_found_wherever_they_are_kept():
     monthly = pd.MultiIndex.from_product([years, [1, 2, 3]], names=["year", "month"])
     inputs = [
         pd.Series(y, years),
+        pd.Series(y, years).sample(frac=1, random_state=0),
+        pd.Series(y.repeat(3), monthly.set_names(["date", "date"])),
         xr.DataArray(y, {"time": ("obs", pd.to_datetime(years.astype(str)))}, "obs"),
         pd.Series(
             np.tile(y, 2), pd.MultiIndex.from_product([sites, years], names=["site", "year"])
@@ -348,12 +352,47 @@ def test_what_is_left_out_is_said(rng):
     assert pt.regress("y ~ x", table, errors="independent").n == 30
 
 
-def test_repeated_times_in_another_order_are_refused(rng):
-    index = pd.MultiIndex.from_product([list("ab"), months(9)], names=["site", "time"])
-    a = series(rng, index)
-    assert pt.correlate(a, a.copy()).r == approx(1)
+def test_panels_match_by_their_whole_labels(rng):
+    a = series(rng, pd.MultiIndex.from_product([list("ab"), months(9)], names=["site", "time"]))
+    result = pt.correlate(a, a[["b", "a"]].iloc[1:])
+    assert (result.r, result.n) == (approx(1), 17)
     with pytest.raises(pt.InputError, match="repeated times"):
-        pt.correlate(a, a[["b", "a"]])
+        pt.correlate(a.droplevel("site"), a.droplevel("site")[::-1])
+
+
+def test_a_column_called_time_is_not_the_date_index(rng):
+    table = pd.DataFrame({"time": rng.random(30), "x": rng.random(30)}, months(30))
+    table["y"] = 3 * table.time + table.x
+    for fit in (pt.regress("y ~ time + x", table), pt.regress(table.y, on=table[["time", "x"]])):
+        assert list(fit.coef[1:]) == approx([3, 1])
+
+
+def test_the_time_in_a_dict_or_a_dataset_is_used(rng):
+    x = rng.normal(size=32)
+    table = pd.DataFrame({"date": months(30), "x": x[2:], "y": x[:-2]})[::-1]
+    for data in (table.to_dict("list"), table.to_xarray()):
+        assert float(pt.regress("y ~ x", data, lag=2).r2) == approx(1)
+    assert pt.trend({"year": [2000, 2002, 2006], "y": [1, 2, 4]}).slope == approx(0.5)
+
+
+def test_a_lone_year_column_is_data_on_either_side(rng):
+    cars = pd.DataFrame({"year": rng.integers(2000, 2020, 30), "km": rng.random(30)})
+    price = pd.Series(rng.random(30))
+    assert_allclose(pt.correlate(cars, price).r, cars.corrwith(price))
+    assert_allclose(pt.correlate(price, cars).r, cars.corrwith(price))
+
+
+def test_a_yearly_series_on_a_season_of_a_monthly_one(rng):
+    rain = series(rng, months(240))
+    summers = rain[rain.index.month.isin([6, 7, 8])]
+    fit = pt.regress(summers.groupby(summers.index.year).mean(), on=rain, season="JJA")
+    assert (fit.r2, fit.n) == (approx(1), 20)
+
+
+def test_water_years_stamped_at_either_end_are_refused(rng):
+    flow = series(rng, months(240))
+    with pytest.raises(pt.InputError, match="same years"):
+        pt.correlate(flow.resample("YE-SEP").mean(), flow.resample("YS-OCT").mean())
 
 
 @pytest.mark.parametrize("anomalies", [False, True])

@@ -63,7 +63,11 @@ def trend(
         raise InputError(f"seasonal={seasonal!r} is not True, False or 'auto'.")
     request = Request(dim, during, season, False, False, weights, groups, errors, needs_time=True)
     source = request.reader.open(y, "y")
-    model = Model.of(source.variables(without=(time, weights, groups)), [], intercept=True)
+    model = Model.of(
+        source.variables(without=(source.time_name if time is None else time, weights, groups)),
+        [],
+        intercept=True,
+    )
     samples = request.samples(model, source, time)
     responses = response_columns(model.responses, samples)
     response = stack(responses, samples)

@@ -24,11 +24,11 @@ def open_frame(data: Any, name: str, dim: Any, needs_time: bool) -> Source:
     if clock is None:
         axis = bare
     else:
-        loaders[clock.name] = clock.load
+        loaders.setdefault(clock.name, clock.load)
         axis = replace(bare, timeline=clock.load(bare).as_timeline())
     # Year and month columns restate the dates, so they are not data either.
     calendar = table.calendar_columns.values() if axis.timeline and axis.timeline.dates else ()
-    labels = {*calendar, clock and clock.name}
+    labels = {*calendar, clock.name if clock and clock.is_column else None}
     measured = [key for key in table.columns if key not in labels] or [*table.columns]
     bound = {key: partial(load, axis) for key, load in loaders.items()}
     return Source(dict(bound), measured, timed=clock is not None)
@@ -38,6 +38,7 @@ def open_frame(data: Any, name: str, dim: Any, needs_time: bool) -> Source:
 class _Clock:
     name: str
     load: Callable[[Axis], Variable]
+    is_column: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,10 @@ class _Table:
             columns = {str(series.name): series for series in native.iter_columns()}
         if not columns:
             raise InputError(f"The table {name!r} has no columns and no rows.")
+        index: Any
         index, levels = nw.maybe_get_index(native), {}
-        for level in map(index.get_level_values, range(index.nlevels)) if index is not None else ():
+        named = index.set_names(["year", "month"]) if _is_year_and_month(index) else index
+        for level in map(named.get_level_values, range(named.nlevels)) if named is not None else ():
             if (
                 level.name is not None
                 or level.dtype.kind == "m"
@@ -90,7 +93,7 @@ class _Table:
         """What holds the time. Dates always do, and plain numbers in columns only on demand."""
         everything = self.levels | self.columns
         if isinstance(dim, str) and dim in everything:
-            return _Clock(dim, partial(_variable, dim, everything[dim]))
+            return self._clock(dim, everything[dim])
         if isinstance(dim, str) and len(self.columns) > 1 and dim not in TIME_NAMES:
             raise unknown("column", dim, everything)
         if dim not in (None, 0) and not isinstance(dim, str):
@@ -99,7 +102,7 @@ class _Table:
         columns = self.columns if len(self.columns) > 1 else {}
         for key, series in (*_named_first(self.levels), *_named_first(columns)):
             if _holds_dates(series) or (key in self.levels and series.dtype == nw.Duration):
-                return _Clock(key, partial(_variable, key, series))
+                return self._clock(key, series)
         parts = self.calendar_columns
         if parts and (needs_time or parts["year"] in self.levels):
             dates = _dates_from({part: everything[key] for part, key in parts.items()})
@@ -111,10 +114,21 @@ class _Table:
             if key.casefold() in TIME_NAMES and (
                 series.dtype.is_numeric() or series.dtype == nw.Duration
             ):
-                return _Clock(key, partial(_variable, key, series))
+                return self._clock(key, series)
         if needs_time and self.index is not None and _are_years(self.index):
             return _Clock("year", partial(interpret, "year", self.index.to_numpy(np.float64)))
         return None
+
+    def _clock(self, key: str, series: nw.Series[Any]) -> _Clock:
+        return _Clock(key, partial(_variable, key, series), self.columns.get(key) is series)
+
+
+def _is_year_and_month(index: Any) -> bool:
+    """Whether an index came of grouping by year and month, which names both levels alike."""
+    if index is None or index.nlevels != 2 or index.names[0] != index.names[1]:
+        return False
+    years, months = index.levels
+    return _are_years(years) and months.dtype.kind in "iu" and months.isin(range(1, 13)).all()
 
 
 def _as_series(data: Any) -> Any:
@@ -142,10 +156,9 @@ def _holds_dates(series: nw.Series[Any]) -> bool:
 
 
 def _are_years(index: Any) -> bool:
-    if index.dtype.kind not in "iuf":
+    if index.dtype.kind not in "iuf" or index.isna().all():
         return False
-    ordered = index.is_monotonic_increasing or index.is_monotonic_decreasing
-    return ordered and Timeline.of_numbers(index.to_numpy(np.float64), "time").in_years
+    return Timeline.of_numbers(index.to_numpy(np.float64), "time").in_years
 
 
 def _variable(name: str, series: nw.Series[Any], axis: Axis) -> Variable:

@@ -67,6 +67,13 @@ class Request:
             if given is not None:
                 variables[key] = self._find(given, key, source)
         clock = None if time is None else self._find(time, "time", source)
+        if (
+            clock is None
+            and source.time_name
+            and not any(v.axis.timeline for v in variables.values())
+        ):
+            found = source[source.time_name]
+            clock = found if found.is_time and (found.dates or self.reader.needs_time) else None
         if is_pair(self.season) and set(predictors) & set(model.response_keys):
             raise InputError("With two seasons, pass the response again as on=, not in a formula.")
         ordered = self.groups is None and self.errors not in ("independent", "hc3")

@@ -9,6 +9,7 @@ from predictand.core.arrays import ALL, Array, Selection
 from predictand.core.problem import UNBOUNDED, Field
 from predictand.errors import InputError
 from predictand.inputs import grids
+from predictand.inputs.dates import DAY
 from predictand.inputs.seasons import Averager, SeasonSpec, parse_seasons
 from predictand.inputs.timeline import Period, Timeline
 from predictand.inputs.variables import Axis, Variable, as_dates
@@ -45,6 +46,9 @@ class Samples:
         self.timeline = self.axis.timeline or Timeline.counting(self.axis.size)
         self.during = during if season is None else None
         self.positions = self._choose(self.during)
+        zoned = any(getattr(v.axis.labels, "tz", None) for v in self.variables.values())
+        if zoned and self.timeline.unit == "microsecond":
+            self.notes.append("All times are in UTC. Any without a zone were taken to be so.")
         if untimed := self.axis.size - len(self.timeline.rows):
             self.notes.append(f"Samples left out because they have no time: {untimed:,}.")
         self.size = len(self.positions)
@@ -89,7 +93,9 @@ class Samples:
             return {k: replace(self._adopt(v, response), axis=axis) for k, v in variables.items()}
         host = next((v for v in variables.values() if _has_times(v.axis)), response)
         variables = {
-            key: variable if _has_times(variable.axis) else self._adopt(variable, host)
+            key: variable
+            if _goes_by_time(variable.axis, host.axis)
+            else self._adopt(variable, host)
             for key, variable in variables.items()
         }
         clock = next((v for k, v in variables.items() if k in cast.predictors and v.is_time), None)
@@ -133,7 +139,13 @@ class Samples:
     def _average(self, spec: SeasonSpec, during: Period | None, predictors: frozenset[str]) -> None:
         own, leading = parse_seasons(spec)
         averagers: dict[tuple[Axis, bool], Averager] = {}
-        for key, variable in self.variables.items():
+        finer = {
+            k: v
+            for k, v in self.variables.items()
+            if getattr(v.axis.timeline, "unit", "") != "year"
+        }
+        # Beside monthly data, a yearly series such as a harvest already is one value a season.
+        for key, variable in (finer if finer and leading == own else self.variables).items():
             leads = key in predictors and leading != own
             if (variable.axis, leads) not in averagers:
                 # The period is the predictand's; a leading season may lie before it.
@@ -205,6 +217,12 @@ def _has_times(axis: Axis) -> bool:
     return axis.timeline is not None and axis.timeline.unit != "sample"
 
 
+def _goes_by_time(axis: Axis, host: Axis) -> bool:
+    """Panels, such as (site, date), are matched by their whole labels instead."""
+    panels = all(getattr(each.labels, "nlevels", 1) > 1 for each in (axis, host))
+    return _has_times(axis) and not (panels and axis.timeline and axis.timeline.repeats)
+
+
 def _by_position(a: Axis, b: Axis) -> bool:
     if a.labels is None or b.labels is None or a.labels.equals(b.labels):
         return True
@@ -221,6 +239,14 @@ def _dated(axis: Axis) -> bool:
     return as_dates(axis.labels[:1]) is not None
 
 
+def _ends_and_starts(a: Timeline, b: Timeline) -> bool:
+    """Whether yearly stamps are a day apart within a calendar year, as with water years."""
+    if a.dates is None or b.dates is None or (a.unit, b.unit) != ("year", "year"):
+        return False
+    month_end = a.dates.within_month[0] >= 27 * DAY and b.dates.within_month[0] < DAY
+    return bool(month_end and a.dates.months[0] % 12 + 1 == b.dates.months[0] % 12)
+
+
 def _refuse_mismatch(first: Variable, second: Variable) -> None:
     own, other, pair = (
         first.axis.timeline,
@@ -235,6 +261,11 @@ def _refuse_mismatch(first: Variable, second: Variable) -> None:
         raise InputError(
             f"{pair} are in different time zones, so their days may not be the same days. "
             "Use tz_convert to match moments, or tz_localize(None) to match calendar dates."
+        )
+    if _ends_and_starts(own, other) or _ends_and_starts(other, own):
+        raise InputError(
+            f"{pair} seem to be the same years, stamped on their last day in one and on their "
+            "first in the other. Label both with the year that they end in."
         )
     if own.units != other.units and own.units and other.units:
         raise InputError(f"{pair} have times in {own.units} and {other.units}. Convert one.")

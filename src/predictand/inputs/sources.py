@@ -10,7 +10,6 @@ import numpy as np
 
 from predictand.core.arrays import Array
 from predictand.errors import InputError
-from predictand.inputs.timeline import TIME_NAMES
 from predictand.inputs.variables import Axis, Source, Variable, interpret
 
 
@@ -49,14 +48,13 @@ class Reader:
         return self._open_array(data, name, columns)
 
     def open_pair(self, y: Any, x: Any, names: str, columns: bool = False) -> tuple[Source, Source]:
-        """Two inputs, called by two letters. If one has a time, the other's years are its time."""
+        """Two inputs, called by two letters. Years are the time if both have some kind of it."""
         eager = replace(self, needs_time=True)
-        first = self.open(y, names[0])
-        # A time among several responses can only be their time.
-        if len(first.measured) > 1 and any(n.casefold() in TIME_NAMES for n in first.measured):
-            first = eager.open(y, names[0])
-        second = (eager if first.timed else self).open(x, names[1], columns)
-        return eager.open(y, names[0]) if second.timed and not first.timed else first, second
+        first, second = self.open(y, names[0]), self.open(x, names[1], columns)
+        if first.timed or second.timed or (first.time_name and second.time_name):
+            first = first if first.timed else eager.open(y, names[0])
+            second = second if second.timed else eager.open(x, names[1], columns)
+        return first, second
 
     def one(self, data: Any, name: str) -> Variable:
         variables = self.open(data, name).variables()

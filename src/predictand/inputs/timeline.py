@@ -182,7 +182,7 @@ class Timeline:
 
     def _comparable(self, end: str) -> tuple[Array, float]:
         """The samples' times and one end of a period, at the coarser of their precisions."""
-        parts = _DATE.fullmatch(end)
+        parts = _DATE.fullmatch(end) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)?", end)
         if self.dates is not None and parts:
             year, *rest = (int(part) for part in parts.groups() if part)
             if all(0 < part <= most for part, most in zip(rest, (12, 31), strict=False)):

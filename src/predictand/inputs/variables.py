@@ -76,6 +76,12 @@ class Source:
     ambiguous: set[str] = field(default_factory=set)
     timed: bool = False
 
+    @property
+    def time_name(self) -> str | None:
+        """A variable that is called time and stands beside others, but is not yet their time."""
+        names = (name for name in self.loaders if name.casefold() in TIME_NAMES)
+        return None if self.timed or len(self.loaders) < 2 else next(names, None)
+
     def spelling(self, name: str) -> str:
         """A name as the data has it, if it differs only in letter case."""
         if name in self.loaders:
