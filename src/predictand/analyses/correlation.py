@@ -16,7 +16,7 @@ from predictand.errors import InputError
 from predictand.inputs.layout import Leading
 from predictand.inputs.prepare import Prepared
 from predictand.report import plots
-from predictand.report.findings import place
+from predictand.report.findings import Table, place
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -91,13 +91,20 @@ class Correlation(Result):
             return {}
         return {"lag": self.lags[int(np.nansum(self._arrays["r2"], axis=1).argmax())]}
 
+    @property
+    def _is_square(self) -> bool:
+        return "variable" in self._leading and not self._layout.grid.shape
+
+    def _table(self) -> tuple[Table, Table]:
+        return self._findings.matrix() if self._is_square else super()._table()
+
     def _notes(self) -> list[str]:
-        keys = {
-            "lag": "At a positive lag the first variable leads.",
-            "variable": "A star marks significance at a 5% false discovery rate.",
-        }
-        starred = self.lags or not self._layout.grid.shape
-        return super()._notes() + [keys[dim] for dim in self._leading if starred]
+        notes = super()._notes()
+        if self.lags:
+            notes.append("At a positive lag the first variable leads.")
+        if self._is_square:
+            notes.append("A star marks significance at a 5% false discovery rate.")
+        return notes
 
     def _scatter(self, ax: "Axes | None") -> "Axes":
         x, y, fitted = self._fitted.series()

@@ -14,7 +14,7 @@ from predictand.core.arrays import Array
 from predictand.core.inference import discoveries
 from predictand.errors import InputError, require
 from predictand.inputs.layout import Layout, Leading
-from predictand.report.findings import Findings
+from predictand.report.findings import Findings, Table
 from predictand.report.summary import Summary, spread
 
 if TYPE_CHECKING:
@@ -249,12 +249,12 @@ class Result(ABC):
             sizes = " × ".join(f"{len(labels)} {dim}" for dim, labels in layout.labels.items())
             facts["Cells"] = f"{used:,} with data, of {sizes}"
         facts |= self._fitted.prepared.facts | self._facts()
-        if "variable" in self._leading and not layout.grid.shape:
-            names, table = self._findings.matrix()
-        elif layout.cells <= _LISTED_CELLS:
-            n_eff = self._arrays["n_eff"] if self._fitted.prepared.errors else None
-            stderr = self._arrays.get("stderr")
-            names, table = self._findings.listing(self._limits(0.95), stderr, n_eff)
-        else:
-            names, table = self._findings.digest()
+        names, table = self._table()
         return Summary(self._title, facts, names | table, self._notes(), labels=len(names))
+
+    def _table(self) -> tuple[Table, Table]:
+        """The row names and the numbers of the summary."""
+        if self._layout.cells > _LISTED_CELLS:
+            return self._findings.digest()
+        n_eff = self._arrays["n_eff"] if self._fitted.prepared.errors else None
+        return self._findings.listing(self._limits(0.95), self._arrays.get("stderr"), n_eff)

@@ -12,14 +12,14 @@ from predictand.analyses.result import Attribute
 from predictand.core.arrays import Array
 from predictand.errors import InputError, unknown
 from predictand.inputs.columns import derived
-from predictand.inputs.dates import DAY
+from predictand.inputs.dates import DAY, DAYS_IN_A_YEAR
 from predictand.inputs.design import response_columns
 from predictand.inputs.model import Model
 from predictand.inputs.prepare import prepare, stack
 from predictand.inputs.request import Request
 from predictand.inputs.samples import Samples
 from predictand.inputs.seasons import SeasonSpec, has_cycle
-from predictand.inputs.timeline import DAYS_IN, DAYS_IN_A_YEAR, Period
+from predictand.inputs.timeline import DAYS_IN, Period
 from predictand.report import plots
 
 if TYPE_CHECKING:
@@ -92,8 +92,7 @@ def trend(
     arrays |= {"n": estimates.n, "r2": estimates.r2, "residual_sd": estimates.residual_sd}
     slope_units = f"{response.units or ''} per {unit}".strip()
     units = {"slope": slope_units, "stderr": slope_units, "residual_sd": response.units}
-    clock = samples.timeline.times[prepared.positions]
-    return Trend(f"Trend of {response.name}", fitted, arrays, units, {}, clock)
+    return Trend(f"Trend of {response.name}", fitted, arrays, units, {})
 
 
 def _times(samples: Samples, per: str) -> tuple[Array, str]:
@@ -123,8 +122,6 @@ def _times(samples: Samples, per: str) -> tuple[Array, str]:
 class Trend(LeastSquares):
     """The result of `trend`."""
 
-    _times: Array
-
     slope = Attribute("linear trend")
 
     @property
@@ -143,7 +140,8 @@ class Trend(LeastSquares):
 
     def _scatter(self, ax: "Axes | None") -> "Axes":
         prepared, (_, y, fitted) = self._fitted.prepared, self._fitted.series()
-        x = plots.Scale("time" if "Period" in prepared.facts else "sample", self._times)
+        times = prepared.timeline.times[prepared.positions]
+        x = plots.Scale("time" if "Period" in prepared.facts else "sample", times)
         if "Removed" in prepared.facts:
             # Removing each month's mean also flattens time within the year. Put that part back.
             time = prepared.problem.shared[:, -1]

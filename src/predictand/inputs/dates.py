@@ -11,10 +11,11 @@ from predictand.errors import require
 
 SECOND = 10**6
 DAY = 86_400 * SECOND
+DAYS_IN_A_YEAR = 365.2425
 _EPOCH = "microseconds since 1970-01-01"
 _EPOCH_MONTH = 1970 * 12
 _GREGORIAN = ("standard", "gregorian", "proleptic_gregorian")
-_DAYS_A_YEAR = {"gregorian": 365.2425, "julian": 365.25, "noleap": 365, "all_leap": 366}
+_DAYS_A_YEAR = {"gregorian": DAYS_IN_A_YEAR, "julian": 365.25, "noleap": 365, "all_leap": 366}
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ import numpy as np
 
 from predictand.core.arrays import Array
 from predictand.errors import InputError
-from predictand.inputs.dates import DAY, SECOND, Dates
+from predictand.inputs.dates import DAY, DAYS_IN_A_YEAR, SECOND, Dates
 
 Unit = Literal["year", "month", "day", "microsecond", "number", "sample"]
 Period = tuple[object, object] | slice
 
 TIME_NAMES = ("time", "date", "year")
-DAYS_IN_A_YEAR = 365.2425
 DAYS_IN = {"week": 7, "day": 1, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
 # How many of the digits YYYYMMDDhhmmss tell two samples apart.
 _DIGITS = {"year": 4, "month": 6, "day": 8, "microsecond": 14}

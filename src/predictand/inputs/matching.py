@@ -1,0 +1,89 @@
+"""How the samples of two variables pair up: by time, by label, by position, or not at all."""
+
+import numpy as np
+
+from predictand.errors import InputError
+from predictand.inputs.dates import DAY
+from predictand.inputs.timeline import Timeline
+from predictand.inputs.variables import Axis, Variable, as_dates
+
+
+def has_times(axis: Axis) -> bool:
+    return axis.timeline is not None and axis.timeline.unit != "sample"
+
+
+def goes_by_time(axis: Axis, host: Axis) -> bool:
+    """Panels, such as (site, date), are matched by their whole labels instead."""
+    panels = all(getattr(each.labels, "nlevels", 1) > 1 for each in (axis, host))
+    return has_times(axis) and not (panels and axis.timeline and axis.timeline.repeats)
+
+
+def by_position(a: Axis, b: Axis) -> bool:
+    if a.labels is None or b.labels is None or a.labels.equals(b.labels):
+        return True
+    # Row numbers say nothing against other row numbers, and nothing but dates matches dates.
+    numbered = _has_row_numbers(a), _has_row_numbers(b)
+    return all(numbered) or (any(numbered) and a.flavour != b.flavour) or _dated(a) != _dated(b)
+
+
+def _has_row_numbers(axis: Axis) -> bool:
+    return axis.labels.dtype.kind == "i" and np.array_equal(axis.labels, np.arange(axis.size))
+
+
+def _dated(axis: Axis) -> bool:
+    return as_dates(axis.labels[:1]) is not None
+
+
+def _ends_and_starts(a: Timeline, b: Timeline) -> bool:
+    """Whether yearly stamps are a day apart within a calendar year, as with water years."""
+    if a.dates is None or b.dates is None or (a.unit, b.unit) != ("year", "year"):
+        return False
+    month_end = a.dates.within_month[0] >= 27 * DAY and b.dates.within_month[0] < DAY
+    return bool(month_end and a.dates.months[0] % 12 + 1 == b.dates.months[0] % 12)
+
+
+def refuse_mismatch(first: Variable, second: Variable) -> None:
+    """Refuse two variables whose times cannot be matched one to one."""
+    own, other = first.axis.timeline, second.axis.timeline
+    pair = f"{first.name!r} and {second.name!r}"
+    assert own is not None
+    assert other is not None
+    labels = first.axis.labels, second.axis.labels
+    zones = {str(index.tz) for index in labels if getattr(index, "tz", None)}
+    if len(zones) > 1 and own.unit != "microsecond":
+        raise InputError(
+            f"{pair} are in different time zones, so their days may not be the same days. "
+            "Use tz_convert to match moments, or tz_localize(None) to match calendar dates."
+        )
+    if _ends_and_starts(own, other) or _ends_and_starts(other, own):
+        raise InputError(
+            f"{pair} seem to be the same years, stamped on their last day in one and on their "
+            "first in the other. Label both with the year that they end in."
+        )
+    if own.units != other.units and own.units and other.units:
+        raise InputError(f"{pair} have times in {own.units} and {other.units}. Convert one.")
+    even = own.is_even and other.is_even and min(len(own.keys), len(other.keys)) > 1
+    if own.unit != other.unit or (even and not np.isclose(own.stride, other.stride, 1e-3, 0)):
+        if (own.dates is None) != (other.dates is None):
+            raise InputError(f"One of {pair} has dates and the other plain numbers. Convert one.")
+        raise InputError(
+            f"{pair} have different frequencies: {own.frequency} and {other.frequency}. "
+            "Average the finer one to match, or use season=."
+        )
+    if own.dates and other.dates and own.unit in ("day", "microsecond"):
+        calendars = own.dates.calendar, other.dates.calendar
+        if len(set(calendars)) > 1:
+            raise InputError(
+                f"{pair} have different calendars, {' and '.join(calendars)}. "
+                "Convert one with xarray's convert_calendar."
+            )
+    # Samples at one time can be told apart only by their place, so the two must be in one order.
+    if other.repeats and not (
+        np.array_equal(own.keys, other.keys)
+        and np.array_equal(own.rows, other.rows)
+        and by_position(first.axis, second.axis)
+    ):
+        raise InputError(
+            f"{second.name!r} has repeated times, so they cannot be matched to {first.name!r}. "
+            "Join the two into one table."
+        )
