@@ -14,7 +14,7 @@ from predictand.inputs.areas import cell_areas
 from predictand.inputs.features import Gathered, gather
 from predictand.inputs.request import Request
 from predictand.inputs.seasons import SeasonSpec, years_spanned
-from predictand.inputs.timeline import Period
+from predictand.inputs.timeline import Period, Timeline
 
 _ERRORS = ("auto", "independent", "ar1")
 
@@ -72,9 +72,12 @@ def eof(
     if serial:
         n_eff = spectrum.effective_samples(series, timeline.steps(positions))
     samples_are = "allowing for persistence" if serial else "for independent samples"
-    period = f"{timeline.label(positions[0])} to {timeline.label(positions[-1])}"
+    period = ""
+    if timeline.unit != "sample":
+        first, last = timeline.label(positions[0]), timeline.label(positions[-1])
+        period = f"{first} to {last}, {samples.season or timeline.frequency}"
     facts = {
-        "Period": f"{period}, {samples.season or timeline.frequency}" * (timeline.unit != "sample"),
+        "Period": period,
         "Removed": data.recipe.removal.description,
         "Weighted": weighting * (bool(layout.grid.dims) or weighting != "equally"),
         "Scaled": "to unit variance" * scale,
@@ -121,14 +124,13 @@ def _notes_on_first_mode(
 ) -> list[str]:
     """Whether it shows something that the user probably meant to take out."""
     timeline, notes = data.samples.timeline, []
-    times = timeline.times[positions] - timeline.times[positions[0]]
     cyclic = timeline.dates is not None and timeline.step_in_years < 0.75
     if cyclic and (years := years_spanned(timeline, positions)) >= 1:
-        angles = 2 * np.pi * np.outer(times, [1, 2])
+        angles = 2 * np.pi * np.outer(_elapsed(timeline, positions), [1, 2])
         if _is_mostly(pc, np.hstack([np.cos(angles), np.sin(angles)])):
             cure = "Remove that with anomalies=True" if years > 1 else "There is only one year"
             notes.append(f"Mode 1 is mostly the seasonal cycle. {cure}.")
-    if data.samples.is_timed and not notes and _is_mostly(pc, times[:, None]):
+    if data.samples.is_timed and not notes and _is_mostly(pc, _elapsed(timeline, positions)):
         notes.append("Mode 1 is mostly a trend. To see past it, give detrend=True.")
     if scale:
         return notes
@@ -140,6 +142,11 @@ def _notes_on_first_mode(
             name = data.layout.responses[shares.argmax()]
             notes.append(f"Mode 1 is just {name!r}, whose numbers vary most. Consider scale=True.")
     return notes
+
+
+def _elapsed(timeline: Timeline, positions: Array) -> Array:
+    """(n, 1) the time since the first sample."""
+    return timeline.times[positions, None] - timeline.times[positions[0]]
 
 
 def _is_mostly(series: Array, columns: Array) -> bool:

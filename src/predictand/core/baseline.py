@@ -3,6 +3,7 @@
 Shapes: n samples, c cells, g strata, q columns, and k, which is 1 if no cell has a gap and else c.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -14,6 +15,7 @@ from predictand.core.arrays import EPS, Array, Selection, apply, diagonal, dot, 
 _RIDGE = 1e-12
 # No sum runs over more terms than this before it is merged with others.
 _LONGEST_SUM = 4096
+_LONG_ROW = 256
 
 
 class Sums(NamedTuple):
@@ -51,6 +53,13 @@ class Baseline:
 
     def sums(self, values: Array, gaps: Array | None) -> Sums:
         """`values` (n, c) must be zero at the gaps."""
+        if self.strata is None and not self.columns.shape[1]:
+            lacking = np.zeros(1) if gaps is None else gaps.sum(axis=0, dtype=np.int32)
+            count, none = float(len(self)) - lacking[None], np.empty((0, values.shape[1]))
+            k = count.shape[1]
+            return Sums(
+                count, np.empty((0, 1, k)), np.empty((0, 0, k)), self._by_stratum(values), none
+            )
         present = np.ones((len(self), 1)) if gaps is None else 1.0 - gaps
         count, columns = self._by_stratum(present), self.columns.T
         totals = [self._by_stratum(present * column[:, None]) for column in columns]
@@ -70,16 +79,31 @@ class Baseline:
             level[self.strata < 0] = np.nan
         return level + self.columns @ slopes if len(slopes) else level
 
+    def is_level(self, means: Array) -> bool:
+        """Whether it is one known number for each cell."""
+        return self.strata is None and not self.columns.shape[1] and not np.isnan(means).any()
+
     def subtract(
         self, values: Array, gaps: Array | None, means: Array, slopes: Array
-    ) -> Array | None:
-        """In place, leaving zero at the gaps. Returns them, with any whose baseline is unknown."""
-        values -= self.evaluate(means, slopes)
+    ) -> tuple[Array, Array | None]:
+        """What is left, with zero at the gaps; and those, with any whose baseline is unknown.
+
+        Values that can be written to are overwritten.
+        """
+        left, level = values if values.flags.writeable else None, self.evaluate(means, slopes)
+        # NumPy starts its loop afresh for each row, so short ones are laid end to end.
+        is_narrow = values.flags.c_contiguous and values.shape[1] < _LONG_ROW < len(values)
+        if is_narrow and len(level) == 1 and (fold := math.gcd(len(values), 32)) > 1:
+            rows = values.reshape(len(values) // fold, -1)
+            level = level.repeat(fold, axis=0).ravel()
+            left = np.subtract(rows, level, None if left is None else rows).reshape(values.shape)
+        else:
+            left = np.subtract(values, level, left)
         if np.isnan(means).any() or (self.strata is not None and self.strata.min() < 0):
-            gaps = np.isnan(values) if gaps is None else np.isnan(values) | gaps
+            gaps = np.isnan(left) if gaps is None else np.isnan(left) | gaps
         if gaps is not None:
-            np.copyto(values, 0, where=gaps)
-        return gaps
+            np.copyto(left, 0, where=gaps)
+        return left, gaps
 
     def _by_stratum(self, values: Array) -> Array:
         size = len(self)

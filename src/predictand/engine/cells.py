@@ -34,7 +34,7 @@ class Block(NamedTuple):
     samples: Selection
     cells: Selection
     baseline: Baseline  # at those samples
-    values: Array  # a float64 copy, with zero at the gaps
+    values: Array  # float64, with zero at the gaps; read-only if it is the input itself
     gaps: Array | None
 
 
@@ -143,7 +143,11 @@ class Cells:
 
     def _sweep(self, wide: bool, work: Work, square: bool) -> Tally:
         short = self.shape[not wide]
-        depth = max(_GRAM_DEPTH if square else _DEPTH, 2 * BLOCK_VALUES // short)
+        # Blocks that fit the L2 cache would be so many that threads would queue for the GIL.
+        depth = max(_GRAM_DEPTH if square else _DEPTH, 4 * BLOCK_VALUES // short // 32 * 32)
+        # Starting threads would take longer than reading so few values.
+        if short * self.shape[wide] <= 8 * BLOCK_VALUES:
+            depth = self.shape[wide]
         cuts = list(self._cuts(wide, depth))
         room = _TOTALS // short**2 if square else len(cuts)
         shares = max(min(len(cuts), room, threads.workers()), 1)
@@ -190,9 +194,9 @@ class Cells:
         if not isinstance(rows, slice) and rows.min() < 0:
             raw = np.where(rows < 0, np.nan, raw.T).T
         lowest, highest = max(field.valid[0], -_LARGEST), min(field.valid[1], _LARGEST)
-        values = raw.astype(np.float64).reshape(len(raw), -1)
         if self.complete or (lowest <= float(raw.min()) and float(raw.max()) <= highest):
-            return values, None
+            return _for_blas(raw), None
+        values = raw.astype(np.float64).reshape(len(raw), -1)
         gaps = ~field.present(raw).reshape(values.shape)
         np.copyto(values, 0, where=gaps)
         if max(values.max(), -values.min()) > _LARGEST:
@@ -214,6 +218,15 @@ def batches(samples: Array, values: int) -> list[Array]:
     """Runs of some samples, for work that holds so many values for each of them."""
     size = max(_BATCH // max(values, 1), 1)
     return [samples[start : start + size] for start in range(0, len(samples), size)]
+
+
+def _for_blas(raw: Array) -> Array:
+    """A float64 matrix, which is a read-only view if BLAS can take the values as they lie."""
+    if raw.dtype != np.float64 or min(raw.strides) != raw.itemsize:
+        return raw.astype(np.float64).reshape(len(raw), -1)
+    values = raw.reshape(len(raw), -1)
+    values.flags.writeable = False
+    return values
 
 
 def _added(total: Tally, part: Tally) -> Tally:

@@ -10,7 +10,8 @@ from predictand.core.arrays import Array, reciprocal, upright
 from predictand.core.baseline import Scaling
 from predictand.engine import threads
 from predictand.engine.cells import Block, Cells, Tally, batches
-from predictand.engine.features import Features, summarise
+from predictand.engine.centring import summarise
+from predictand.engine.features import Features, weigh
 
 # Below this share of the very largest, an eigenvalue is the arithmetic's own rounding.
 _NEGLIGIBLE = 1e-22
@@ -40,7 +41,7 @@ class Modes:
     def project(self, cells: Cells) -> Array:
         """The pcs (m, n) of any samples, NaN for one that has no value in a cell in use."""
         vectors = self.vectors
-        scores, _, gaps = Features(cells, self.scaling).measure(vectors)
+        scores, gaps = Features(cells, self.scaling).scores(vectors)
         empty = gaps == self.scaling.used.sum()
 
         def lost(block: Block) -> Tally:
@@ -52,7 +53,9 @@ class Modes:
             gappy = Features(cells.take(rows), self.scaling)
             [matrices] = gappy.sweep(lost, square=len(vectors) > modes.FEW).by_sample
             scores[:, rows] = modes.allow_for_gaps(scores[:, rows], matrices, ratios)
-        return np.where(empty, np.nan, scores / np.sqrt(self.eigenvalues)[:, None])
+        scores /= np.sqrt(self.eigenvalues)[:, None]
+        scores[:, empty] = np.nan
+        return scores
 
 
 def decompose(cells: Cells, areas: Array, scale: bool, count: int) -> tuple[Modes, Array]:
@@ -106,7 +109,7 @@ def _decompose(cells: Cells, areas: Array, scale: bool, count: int) -> tuple[Mod
     result = replace(
         every, eigenvalues=eigenvalues[kept], patterns=(patterns * signs)[kept], rest=rest
     )
-    pcs *= signs
+    weigh(pcs, signs)
     pcs = pcs if len(real) == len(pcs) else pcs[real]
     if len(kept) and (scaling.count[scaling.used] <= dof).any():
         pcs[: len(kept)] = result.project(cells)
@@ -144,6 +147,8 @@ def _both_sides(
     if features.cells.is_wide:
         pcs = sides.T * np.sqrt(dof)
     else:
+        # Signs that are right from the start spare a pass over the pcs.
+        sides = sides * upright(sides)
         pcs = features.times(sides / np.sqrt(eigenvalues)).T
         spread, factor = features.scaling.spread, features.scaling.factor
         # Dividing by the factors spares a pass, unless a cell counts for too little to trust.

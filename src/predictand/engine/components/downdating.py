@@ -12,7 +12,8 @@ import numpy as np
 from predictand.core.arrays import Array, dot, reciprocal
 from predictand.core.baseline import solve
 from predictand.engine.cells import Block, Tally
-from predictand.engine.features import Features, Summary
+from predictand.engine.centring import Summary
+from predictand.engine.features import Features
 
 # A sum of squares that keeps less than this share has lost a digit in the subtraction.
 _LEAST_SHARE = 0.1

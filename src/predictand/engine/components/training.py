@@ -13,8 +13,8 @@ from predictand.core.components.axes import Axes, decompose, leading_eigenpairs,
 from predictand.core.components.designs import Hat, Rescaled, Rotated
 from predictand.core.problem import Field
 from predictand.engine.cells import Block, Cells, Tally
+from predictand.engine.centring import Summary, summarise
 from predictand.engine.components.downdating import without
-from predictand.engine.features import Summary, summarise
 
 
 @dataclass(frozen=True)
