@@ -39,6 +39,10 @@ def is_decimal_year(name: str) -> bool:
     return bool(_DECIMAL_YEAR.fullmatch(name))
 
 
+def may_name_dates(name: str) -> bool:
+    return bool(_DATE_NAME.fullmatch(name.casefold()))
+
+
 def are_seasons(labels: Iterable[object]) -> bool:
     return all(str(label).casefold() in SEASONS for label in labels)
 
@@ -79,7 +83,7 @@ def from_parts(parts: Mapping[str, NDArray[Any]]) -> NDArray[np.datetime64]:
 
 def from_digits(values: NDArray[np.float64], name: str) -> NDArray[np.datetime64] | None:
     """20200131, 202001 and 2020.01 as dates, if their name says so and all but NaN can be."""
-    if not _DATE_NAME.fullmatch(name.casefold()) or not (known := ~np.isnan(values)).any():
+    if not may_name_dates(name) or not (known := ~np.isnan(values)).any():
         return None
     # Under a name such as time they could be seconds, so the years have to be likely ones.
     first, last = (1000, 3000) if name.casefold() in _PLAIN_DATE_NAMES else (1700, 2200)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import compress
 
 import numpy as np
@@ -39,8 +39,10 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).translate(_INVISIBLE).strip()
 
 
-def decimal_mark(cells: Iterable[str], separator: str, otherwise: str = ".") -> str:
+def decimal_mark(cells: Collection[str], separator: str, otherwise: str = ".") -> str:
     """The mark that most cells call for. Failing any, 1,234 between semicolons is a decimal."""
+    if otherwise == "." and "," not in _plain("".join(cells)):
+        return "."
     votes = _votes(cells)
     if votes[",", True] != votes[".", True]:
         return max(_NUMBER, key=lambda mark: votes[mark, True])
@@ -117,8 +119,9 @@ def parse_text(
             f"{listing(cells[i] for i in np.flatnonzero(stray))}. "
             "Correct them, or name them with missing=."
         )
-    parsed = np.array([*values, np.nan], dtype=object)[codes]
-    return pd.Series(parsed, column.index, name=column.name, dtype=object).infer_objects()
+    # The code of a gap is -1, which takes the last.
+    parsed = pd.Series(values + [np.nan] * column.hasnans, dtype=object).infer_objects()
+    return pd.Series(parsed.array.take(codes), column.index, parsed.dtype, column.name)
 
 
 def _among_marks(
@@ -127,12 +130,20 @@ def _among_marks(
     """Plain numbers and marks for missing ones, the usual mix, need no visit to each cell."""
     if infer_dtype(column) != "string":
         return None
-    plain = column.str.fullmatch(rf"-?[0-9]+([{decimal}][0-9]+)?([eE][-+]?[0-9]+)?", na=False)
-    marks = column[~plain].value_counts(sort=False)
-    if not (plain.any() and all(map(missing.means, marks.index))):
+    number = rf"-?[0-9]+([{decimal}][0-9]+)?([eE][-+]?[0-9]+)?"
+    # Labels show in the first cells.
+    for cells in (column.head(_SAMPLE), column):
+        plain = cells.str.fullmatch(number, na=False)
+        marks = cells[~plain].value_counts(sort=False)
+        if not all(map(missing.means, marks.index)):
+            return None
+    if not plain.any():
         return None
     notes += [treated(repr(mark), column, count) for mark, count in marks.items()]
-    return column.where(plain).str.replace(decimal, ".").astype(float)
+    figures = column.where(plain) if decimal == "." else column.where(plain).str.replace(",", ".")
+    # Text that Arrow holds is converted there, and not by way of a Python string for each cell.
+    in_arrow = getattr(figures.dtype, "storage", "") == "pyarrow"
+    return (figures.astype("float64[pyarrow]") if in_arrow else figures).astype(float)
 
 
 def _plain(cell: str) -> str:

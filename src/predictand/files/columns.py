@@ -1,11 +1,14 @@
 """What the columns of any table mean: dates, numbers, labels and missing values."""
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from predictand.calendars import may_name_dates
 from predictand.errors import InputError
 from predictand.files.cells import parse_text
 from predictand.files.dates import index_by_date_parts, parse_date_numbers, parse_dates, with_clock
+from predictand.files.missing import Missing
 from predictand.files.monthly import trim_padding, unfold_months
 from predictand.files.options import Options
 from predictand.files.totals import point_out_totals, without_repeated_names, without_summaries
@@ -19,14 +22,27 @@ def settle(
         raise InputError("there are no rows below the names. Check the file, and header=.")
     frame = without_summaries(without_repeated_names(frame, notes), notes)
     series = unfold_months(frame, stem, notes)
-    columns = {
-        name: read_column(column, mark, options, notes)
-        for name, column in (frame if series is None else series).items()
-    }
-    if all(infer_dtype(column) == "string" for column in columns.values()):
+    frame = (frame if series is None else series).copy(deep=False)
+    plain = _plain_numbers(frame, options.missing)
+    for name in frame.columns.difference(plain, sort=False):
+        column = frame[name]
+        if (settled := read_column(column, mark, options, notes)) is not column:
+            frame[name] = settled
+    if all(infer_dtype(column) == "string" for _, column in frame.items()):
         raise InputError("no column holds numbers. Check separator=, decimal= and header=.")
-    frame = with_clock(pd.DataFrame(columns, copy=False), notes)
+    frame = with_clock(frame, notes)
     return index_by_date_parts(frame, notes) if series is None else trim_padding(frame)
+
+
+def _plain_numbers(frame: pd.DataFrame, missing: Missing) -> list[str]:
+    """The columns that their extremes show to have no gaps or codes, all found at once."""
+    numbers = frame.select_dtypes("number", exclude=["complex", "timedelta"])
+    least, most = (
+        extreme(skipna=False).to_numpy(float, na_value=np.nan)
+        for extreme in (numbers.min, numbers.max)
+    )
+    clear = ~np.isnan(least) & ~missing.may_be_within(least, most)
+    return [name for name in numbers.columns[clear].tolist() if not may_name_dates(name)]
 
 
 def read_column(column: pd.Series, mark: str, options: Options, notes: list[str]) -> pd.Series:

@@ -22,6 +22,7 @@ _VALUE = re.compile(r"[-+−–]?[.,]?\d[-+.,:/'’\s\deETZ]*|[-+]?[Ii]nf")
 _FIGURE = re.compile(rf"[<>≤≥$€£¥]? ?({_VALUE.pattern}) ?[%€]?")
 # What a sample can hold, and so no unit: a figure, or a word for too little to measure.
 _MEASURED = re.compile(rf"{_FIGURE.pattern}|(?i:<? ?(bdl|n\.?d\.?|lo[dq]|trace))")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 # "# of cells,x" is a line of names.
 _COMMENT = re.compile(r"\s*#+(?: (?!of [\w ]+[,;\t]\S)|-|$)")
 
@@ -32,6 +33,7 @@ class TextLayout:
     names: list[str]  # one for each cell of a row; empty where a column has none
     units: list[str]  # likewise
     numeric: list[int]  # the columns that hold mostly figures
+    dates: list[int]  # those among them that open with ISO dates, in no time zone
     start: int  # the index of the first line of data
 
 
@@ -46,7 +48,7 @@ def find_layout(lines: list[str], options: Options, notes: list[str]) -> TextLay
     """Work out the layout from a file's first lines."""
     separator = options.separator or _separator(lines)
     # Line by line, so that an odd quotation mark in a title swallows nothing.
-    cells = [[tidy(cell) for cell in next(split([line], separator))] for line in lines]
+    cells = [_cells(line, separator) for line in lines]
     rows = [[] if _COMMENT.match(line) else row for line, row in zip(lines, cells, strict=True)]
     body = _later_half([row for row in rows if any(map(_FIGURE.fullmatch, row))])
     if not body:
@@ -54,8 +56,10 @@ def find_layout(lines: list[str], options: Options, notes: list[str]) -> TextLay
     lengths = Counter(map(len, rows))
     width = max(multimode(map(len, body)), key=lambda length: (lengths[length], length))
     body = [row for row in body if len(row) == width]
-    numeric = [i for i, column in enumerate(zip(*body, strict=True)) if _mostly_values(column)]
-    table = TextLayout(separator, [""] * width, [""] * width, numeric, 0)
+    columns = list(zip(*body, strict=True))
+    numeric = [i for i, column in enumerate(columns) if _mostly_values(column)]
+    dates = [i for i in numeric if all(map(_ISO_DATE.fullmatch, filter(None, columns[i])))]
+    table = TextLayout(separator, [""] * width, [""] * width, numeric, dates, 0)
     if options.header is not None:
         table = _under(cells, *_given_heading(cells, numeric, options.header), table, notes)
     elif (heading := _heading(rows, numeric, width)) and not _is_spoilt_row(rows[heading[0]]):
@@ -81,7 +85,7 @@ def find_layout(lines: list[str], options: Options, notes: list[str]) -> TextLay
 
 def is_remark(line: str, layout: TextLayout) -> bool:
     """Whether a line below a table is a sentence, such as its source, and not one of its rows."""
-    row = [tidy(cell) for cell in next(split([line], layout.separator))]
+    row = _cells(line, layout.separator)
     if len(layout.names) == 1:
         return False
     if not any(row):
@@ -93,19 +97,27 @@ def is_remark(line: str, layout: TextLayout) -> bool:
     return not any(row[1:]) and (len(row) == 1 or " " in row[0])
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    return list(map(str.strip if line.isascii() else tidy, next(split([line], separator))))
+
+
 def _separator(lines: list[str]) -> str:
     """The first of the usual separators that splits most of the data."""
     lines = [line for line in lines if not _COMMENT.match(line)]
     body = _later_half([line for line in lines if re.search(r"\d", line)])
     text = "".join(lines)
     # Commas that stand only between digits, and so in no line of names, are decimal marks.
-    parting = re.search(r"\D,|,\D|,\d+[,.]\d+(?!\d)", text)
-    decimal_commas = re.search(r"[^\W\d]|,\d+ +-?\d+,", text) and not parting
+    parting = "," in text and re.search(r"\D,|,\D|,\d+[,.]\d+(?!\d)", text)
+    decimal_commas = not parting and re.search(r"[^\W\d]|,\d+ +-?\d+,", text)
     for separator in "\t;| " if decimal_commas else "\t;,| ":
-        splits = [len(next(split([line], separator))) > 1 for line in body]
+        splits = [_splits(line, separator) for line in body]
         if 2 * sum(splits) >= len(splits):
             return separator
     return "\t"  # One column: any separator that is absent will do.
+
+
+def _splits(line: str, separator: str) -> bool:
+    return (separator == " " or separator in line) and len(next(split([line], separator))) > 1
 
 
 def _heading(rows: list[list[str]], numeric: list[int], width: int) -> tuple[int, int] | None:
@@ -228,8 +240,16 @@ def _is_units(row: list[str], numeric: list[int]) -> bool:
 
 
 def _mostly_values(cells: tuple[str, ...]) -> bool:
-    words = sum(_is_word(cell) and not _FIGURE.fullmatch(cell) for cell in cells)
-    return len(list(filter(_FIGURE.fullmatch, cells))) >= max(1, words)
+    """Whether there are figures, and at least as many of them as words."""
+    figures = words = 0
+    for cell in cells:
+        if _FIGURE.fullmatch(cell):
+            figures += 1
+            if 2 * figures >= len(cells):
+                return True
+        else:
+            words += _is_word(cell)
+    return figures >= max(1, words)
 
 
 def _repeated(names: list[str]) -> list[str]:

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+Floats = NDArray[np.float64]
+
 BLANKS = ("NA", "N/A", "#N/A", "NaN", "nan")
 _MARKS = {"na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", "–", "—", "."}
 _MARKS |= {"?", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
@@ -29,6 +31,7 @@ _CODES = tuple(-code for code in _NINES + _OTHERS)
 SMALL_CODES = (-0.99, -1, -9, -9.9)
 # As likely to be a price or a count as a code, so they have to stand much further apart.
 _SUSPECTS = (*_NINES, 32767, 1e20, 1e30, 9.96921e36)
+_SINGLES = np.array(_CODES + _SUSPECTS, np.float32)
 
 
 def treated(what: str, column: pd.Series, count: int) -> str:
@@ -65,6 +68,12 @@ class Missing:
         """Whether this text, among numbers or dates, stands for a missing one."""
         return cell in ("", *BLANKS, *self.words) or (self.usual and is_mark(cell))
 
+    def may_be_within(self, least: Floats, most: Floats) -> NDArray[np.bool_]:
+        """For columns with these extremes, whether `mask_codes` could have anything to do."""
+        numbers = np.array(self.numbers)[:, None]
+        declared = ((least <= numbers) & (numbers <= most)).any(axis=0)
+        return declared | _suggest_codes(least, most)
+
     def mask_codes(self, column: pd.Series, notes: list[str]) -> pd.Series:
         """Put NaN for the numbers that stand for no data, and point out those that may."""
         values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
@@ -84,10 +93,15 @@ class Missing:
         return column
 
 
-def _judge(values: NDArray[np.float64]) -> dict[float, bool]:
+def _suggest_codes(least: Floats, most: Floats) -> NDArray[np.bool_]:
+    """Whether a column with these extremes has to be judged."""
+    low = (least <= -99) | np.equal.outer(least, SMALL_CODES).any(axis=-1)
+    return low | is_code(np.array([least, most])).any(axis=0)
+
+
+def _judge(values: Floats) -> dict[float, bool]:
     """True for each code that means no data, and False for data that is worth pointing out."""
-    least, most = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
-    if least > -99 and least not in SMALL_CODES and not is_code(np.array([least, most])).any():
+    if not _suggest_codes(np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)):
         return {}
     coded = is_code(values)
     rest = values[~coded & np.isfinite(values)]
@@ -105,13 +119,13 @@ def _judge(values: NDArray[np.float64]) -> dict[float, bool]:
     return verdicts | (_judge_lowest(rest) if low in SMALL_CODES else {})
 
 
-def is_code(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+def is_code(values: Floats) -> NDArray[np.bool_]:
     """In single precision, since a code that has passed through it reads -99.98999786."""
     with np.errstate(over="ignore"):
-        return np.isin(values.astype(np.float32), np.array(_CODES + _SUSPECTS, np.float32))
+        return np.isin(values.astype(np.float32), _SINGLES)
 
 
-def _judge_lowest(values: NDArray[np.float64]) -> dict[float, bool]:
+def _judge_lowest(values: Floats) -> dict[float, bool]:
     """Whether the lowest value is a code, and not the end of a scale or a level of a factor.
 
     It has to recur below a varied quantity that is never negative, either across a gap or far

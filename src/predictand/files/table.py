@@ -2,54 +2,51 @@
 
 import csv
 import re
-from collections.abc import Iterator
 from dataclasses import replace
-from io import BytesIO
 from itertools import chain, islice
 
+import numpy as np
 import pandas as pd
 
 from predictand.errors import InputError, listing
 from predictand.files.cells import decimal_mark, may_group_thousands, shows_both_marks
 from predictand.files.columns import settle
 from predictand.files.layout import TextLayout, find_layout, is_remark, split
-from predictand.files.missing import BLANKS, Missing
+from predictand.files.lines import Lines
 from predictand.files.monthly import from_month_names, from_year_range
 from predictand.files.names import for_unnamed
 from predictand.files.options import Options
+from predictand.files.parsing import Parser
+from predictand.files.paths import Content
 
 _SAMPLE_LINES, _SAMPLE_CELLS = 400, 20_000
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
-# pandas rounds correctly by default from 3.1, where it deprecates the option that asked for it.
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-_CORRECTLY_ROUNDED = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
+_COUNTED_BYTES = 2**18
 
 
-def read_table(text: bytes, stem: str, options: Options, notes: list[str]) -> pd.DataFrame:
+def read_table(content: Content, stem: str, options: Options, notes: list[str]) -> pd.DataFrame:
     """Find the table in UTF-8 text, and have pandas parse it."""
-    if b"\0" in text:
+    if content.find(b"\0") >= 0:
         raise InputError(
             "this is damaged or not plain text. Save it as CSV, or try encoding='utf-16-le'."
         )
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    text = _unwrapped(text)
-    if restated := from_year_range(_lines(text)):
-        text = restated[0].encode()
+    text = _unwrapped(content)
+    if restated := from_year_range(iter(text)):
+        text = Lines.of(restated[0].encode())
         if options.missing.usual:
             options = replace(options, missing=replace(options.missing, numbers=restated[1]))
-    elif not options.header and (table := from_month_names(_lines(text))):
-        text = table.encode()
+    elif not options.header and (table := from_month_names(iter(text))):
+        text = Lines.of(table.encode())
     # Wide rows show their layout in fewer lines.
-    count = min(_SAMPLE_LINES, max(50, text.count(b"\n", 0, 2**19)))
-    lines = list(islice(_lines(text), count + (options.header or 0)))
+    count = min(_SAMPLE_LINES, max(50, bytes(replace(text, end=2**19)).count(b"\n")))
+    lines = list(islice(text, count + (options.header or 0)))
     try:
         layout = find_layout(lines, options, notes)
         rows = split(lines[layout.start :], layout.separator)
         sample = list(islice(chain.from_iterable(rows), _SAMPLE_CELLS))
         mark = options.decimal or decimal_mark(sample, layout.separator)
-        body = _without_remarks(text[len("".join(lines[: layout.start]).encode()) :], layout, notes)
-        frame = _parse(body, layout, mark, options.missing)
+        body = _without_remarks(text.after(layout.start), layout, notes)
+        frame = _parse(body, Parser(layout, mark, options.missing))
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError("a quotation mark is never closed. Close or remove it.") from error
     if mark == "," and not options.decimal:
@@ -70,69 +67,64 @@ def read_table(text: bytes, stem: str, options: Options, notes: list[str]) -> pd
     return frame
 
 
-def _lines(text: bytes) -> Iterator[str]:
-    return map(bytes.decode, BytesIO(text))
-
-
-def _unwrapped(text: bytes) -> bytes:
+def _unwrapped(text: Content) -> Lines:
     """With spaces for the line breaks that a spreadsheet leaves inside quoted names."""
-    figure = re.search(rb'(?m)(^|[,;\t])"?[-+.]?\d[\d.,]*"?([,;\t]|$)', text)
-    head = text[: figure.start() + 1] if figure else b""
+    figure = re.search(rb'(?m)(^|(?<=\r)|[,;\t])"?[-+.]?\d[\d.,]*"?([,;\t\r]|$)', text)
+    cut = figure.start() + 1 if figure else 0
+    head = bytes(Lines(text, 0, cut))
     quoted = rb'(?<![^\n,;\t])"[^"]*"(?=[,;\t\n])'
     joined = re.sub(quoted, lambda name: name[0].replace(b"\n", b" "), head)
-    return text if joined == head else joined + text[len(head) :]
+    return Lines.of(text if joined == head else joined + text[cut:])
 
 
-def _without_remarks(body: bytes, layout: TextLayout, notes: list[str]) -> bytes:
+def _without_remarks(body: Lines, layout: TextLayout, notes: list[str]) -> Lines:
     """Without comments among the rows and sentences below them. Lines keep their numbers."""
-    if b"#" in body:
+    if body.holds(b"#"):
         # A line that has the separators of a row is one, whatever its label.
         other = f"[^\n{re.escape(layout.separator.strip(' '))}]"
-        body, count = re.subn(f"(?m)^#+(?: {other}*)?$".encode(), b"", body)
+        body, count = _blanked(f"#+(?: {other}*)?", body)
         if count:
             notes.append(f"Left out the comment lines among the rows ({count}).")
-    end, remark = len(body), ""
-    while end and is_remark(line := body[body.rfind(b"\n", 0, end) + 1 : end].decode(), layout):
-        remark = line.strip(f' "{layout.separator}') or remark
-        end = max(body.rfind(b"\n", 0, end), 0)
+    rows, remark = body, ""
+    while rows.size:
+        above, line = rows.split_last()
+        if not is_remark(line, layout):
+            break
+        rows, remark = above, line.strip(f' "{layout.separator}') or remark
     if remark:
         notes.append(f"Left out the text below the table, from {remark[:40]!r} on.")
-    return body[:end] if remark else body
+    return rows if remark else body
 
 
-def _parse(body: bytes, layout: TextLayout, decimal: str, missing: Missing) -> pd.DataFrame:
+def _blanked(pattern: str, body: Lines) -> tuple[Lines, int]:
+    """With the lines that match emptied, and how many there were."""
+    # A pattern that opens with a plain character is sought many times faster than one with ^.
+    text, count = re.subn(f"\n{pattern}(?![^\n])".encode(), b"\n", b"\n" + bytes(body))
+    return Lines(text, 1, len(text)), count
+
+
+def _parse(body: Lines, parser: Parser) -> pd.DataFrame:
     """The columns that have a name or any value, labelled by position."""
-    width = len(layout.names)
-    # Told what is missing, take NA among labels for a label: it may be Namibia.
-    blanks = {i: ["", *BLANKS * (missing.usual or i in layout.numeric)] for i in range(width)}
+    layout, width = parser.layout, len(parser.layout.names)
     try:
-        frame = pd.read_csv(
-            BytesIO(body),
-            sep=r"\s+" if layout.separator == " " else layout.separator,
-            names=range(width),
-            decimal=decimal,
-            skipinitialspace=True,
-            keep_default_na=False,
-            na_values=["", *BLANKS] if missing.usual else blanks,
-            low_memory=False,
-            **_CORRECTLY_ROUNDED,
-        )
+        frame = parser.parse(body)
     except pd.errors.ParserError:
         _refuse_ragged(body, layout)
         raise
+    has_empty_rows = frame[0].hasnans and frame[frame[0].isna()].isna().all(axis="columns").any()
     # An empty row of cells makes floats of whole numbers.
-    if frame[0].hasnans and (empty := layout.separator.strip(" ").encode() * (width - 1)):
-        filled, count = re.subn(b"(?m)^%s$" % re.escape(empty), b"", body)
+    if has_empty_rows and (empty := layout.separator.strip(" ") * (width - 1)):
+        filled, count = _blanked(re.escape(empty), body)
         if count:
-            return _parse(filled, layout, decimal, missing)
-    if b'"' in body:
+            return _parse(filled, parser)
+    if body.holds(b'"'):
         _refuse_swallowed(frame, layout)
     # pandas makes an index of what is extra in a long first row, and pads a short row with NaN.
     padded = frame[width - 1].hasnans and not _adds_up(body, layout, len(frame))
     _refuse_ragged(body, layout, most=None if padded else 10)
     frame = frame[[i for i, name in enumerate(layout.names) if name or frame[i].notna().any()]]
     # In a lone column, a row of NA is a gap and keeps its place.
-    if frame.shape[1] > 1 and frame.iloc[:, 0].hasnans:
+    if frame.shape[1] > 1 and has_empty_rows:
         frame = frame.dropna(how="all").reset_index(drop=True)
     return frame
 
@@ -150,17 +142,20 @@ def _refuse_swallowed(frame: pd.DataFrame, layout: TextLayout) -> None:
                 )
 
 
-def _adds_up(body: bytes, layout: TextLayout, rows: int) -> bool:
+def _adds_up(body: Lines, layout: TextLayout, rows: int) -> bool:
     """Whether a count of separators shows every row to be whole, which spares splitting them."""
-    countable = layout.separator != " " and b'"' not in body
-    return countable and body.count(layout.separator.encode()) == rows * (len(layout.names) - 1)
+    if layout.separator == " " or body.holds(b'"'):
+        return False
+    pieces = (np.frombuffer(piece.stored, np.uint8) for piece in body.pieces(_COUNTED_BYTES))
+    count = sum(np.count_nonzero(piece == ord(layout.separator)) for piece in pieces)
+    return count == rows * (len(layout.names) - 1)
 
 
-def _refuse_ragged(body: bytes, layout: TextLayout, most: int | None = None) -> None:
+def _refuse_ragged(body: Lines, layout: TextLayout, most: int | None = None) -> None:
     """A cell too many or too few would put its row's values under the wrong names."""
     width = len(layout.names)
     named = max((i for i, name in enumerate(layout.names, 1) if name), default=width)
-    rows = enumerate(split(_lines(body), layout.separator), layout.start + 1)
+    rows = enumerate(split(body, layout.separator), layout.start + 1)
     for line, row in islice(((line, row) for line, row in rows if row), most):
         if len(row) > width or (len(row) < named and any(map(str.strip, row))):
             raise InputError(

@@ -32,7 +32,7 @@ def without_summaries(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     texts = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]
     for name in texts:
         labels: list[str] = []
-        for cell in frame[name].iloc[:0:-1].head(_MOST_ROWS):
+        for cell in frame[name].tail(_MOST_ROWS + 1).iloc[:0:-1]:
             if _key(cell) not in _SUMMARIES or (frame[name] == cell).sum() > 1:
                 break
             labels.insert(0, cell)
@@ -61,12 +61,15 @@ def _key(cell: object) -> str:
 
 def _ends_in_sums(frame: pd.DataFrame) -> bool:
     """One column can add up by chance, as 1, 1, 2, 4 does, so it needs others or an empty cell."""
-    last = frame.iloc[-1]
-    numbers = frame.loc[:, last.notna()].select_dtypes("number")
+    numbers = frame.select_dtypes("number")
     if len(frame) < 4 or numbers.empty:
         return False
     # Most tables are cleared by their first rows.
-    above = numbers.loc[:, numbers.iloc[-1] > numbers.iloc[:-1].head(20).max()].astype(float)
+    last = numbers.iloc[-1]
+    large = last > numbers.iloc[:-1].head(20).max()
+    if 2 * large.sum() <= last.count():
+        return False
+    above = numbers.loc[:, large].astype(float)
     with np.errstate(all="ignore"):
         sums = np.isclose(above.iloc[:-1].sum(), above.iloc[-1], rtol=1e-3, atol=0).sum()
-    return bool(2 * sums > numbers.shape[1] and (sums > 1 or last.hasnans))
+    return bool(2 * sums > last.count() and (sums > 1 or frame.iloc[-1].hasnans))

@@ -1,0 +1,88 @@
+"""Having pandas parse the rows of a table, a piece on each core."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+
+from predictand.engine import threads
+from predictand.files.layout import TextLayout, split
+from predictand.files.lines import Lines
+from predictand.files.missing import BLANKS, Missing
+
+# A piece of this size is parsed in cache. Each of its columns has a cost too, under the GIL.
+_PIECE_BYTES, _BYTES_A_COLUMN = 2**22, 2**13
+# pandas rounds correctly by default from 3.1, where it deprecates the option that asked for it.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_CORRECTLY_ROUNDED = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
+
+
+@dataclass(frozen=True)
+class Parser:
+    """pandas' own threads need a file that it can read as it is, and guess types piece by piece."""
+
+    layout: TextLayout
+    decimal: str
+    missing: Missing
+
+    def parse(self, rows: Lines) -> pd.DataFrame:
+        """The columns, labelled by position, each with the type that suits all its cells."""
+        pieces = list(rows.pieces(self._piece_bytes(rows)))
+        # A cut may fall within quotation marks. Any other fault is found again in the whole.
+        with suppress(pd.errors.ParserError):
+            if frames := [frame for frame in threads.run(self._piece, pieces) if len(frame)]:
+                return self._joined(frames, rows)
+        return self._read(rows)
+
+    def _piece_bytes(self, rows: Lines) -> int:
+        wanted = max(_PIECE_BYTES, _BYTES_A_COLUMN * len(self.layout.names))
+        return rows.size // max(round(rows.size / wanted), 1)
+
+    def _piece(self, rows: Lines) -> pd.DataFrame:
+        first = next(filter(None, split(rows, self.layout.separator)), [])
+        if len(first) > len(self.layout.names):
+            raise pd.errors.ParserError("pandas would make an index of the extra cells.")
+        # A copy has one block for each type, which makes all that follows quick on wide tables.
+        return self._read(rows, dates=self.layout.dates).copy()
+
+    def _joined(self, frames: list[pd.DataFrame], rows: Lines) -> pd.DataFrame:
+        """A column is read again as a whole if its pieces differ, or are not the dates expected."""
+        types = [list(map(_kind, frame.dtypes)) for frame in frames]
+        expected = ["M" if i in self.layout.dates else kind for i, kind in enumerate(types[0])]
+        again = sorted({i for own in types for i, kind in enumerate(own) if kind != expected[i]})
+        if not again:
+            return pd.concat(frames, ignore_index=True)
+        agreed = pd.concat([frame.drop(columns=again) for frame in frames], ignore_index=True)
+        return agreed.join(self._read(rows, only=again)).sort_index(axis="columns")
+
+    def _read(
+        self, rows: Lines, dates: Sequence[int] = (), only: list[int] | None = None
+    ) -> pd.DataFrame:
+        layout, usual = self.layout, self.missing.usual
+        positions = range(len(layout.names))
+        # Told what is missing, take NA among labels for a label: it may be Namibia.
+        blanks = {i: ["", *BLANKS * (i in layout.numeric)] for i in positions if not usual}
+        # Outside quotation marks, the quicker way only adds empty lines.
+        text = bytes(rows) if rows.holds(b'"') else rows.stored.replace(b"\r", b"\n")
+        return pd.read_csv(
+            BytesIO(text),
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            names=positions,
+            usecols=only,
+            decimal=self.decimal,
+            skipinitialspace=b" " in text,  # Looking for them costs a sixth more.
+            keep_default_na=False,
+            na_values=["", *BLANKS] if usual else blanks,
+            parse_dates=list(dates) or False,
+            date_format="ISO8601",
+            low_memory=False,
+            **_CORRECTLY_ROUNDED,
+        )
+
+
+def _kind(dtype: object) -> str:
+    """The same for the types that join without loss. Times with a zone have one of their own."""
+    return dtype.kind.replace("i", "f") if isinstance(dtype, np.dtype) else str(dtype)
