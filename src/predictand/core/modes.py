@@ -24,15 +24,16 @@ FEW = 32
 def leading(gram: Array, count: int) -> Eigenpairs:
     """The largest `count` eigenpairs of a positive semidefinite matrix."""
     size = len(gram)
-    if size >= _LANCZOS and (found := lanczos(lambda block: (block.T @ gram).T, size, count, size)):
-        return found
-    return _directly(gram, count)
+    found = None
+    if size >= _LANCZOS and count:
+        found = lanczos(lambda block: (block.T @ gram).T, size, count, size)
+    return found or _directly(gram, count)
 
 
 def _directly(gram: Array, count: int) -> Eigenpairs:
     """From the lower triangle alone."""
     size = len(gram)
-    if size <= SMALL or 4 * count > size:
+    if size <= SMALL or not 0 < 4 * count <= size:
         values, vectors = np.linalg.eigh(gram)
     else:
         from scipy.linalg import eigh

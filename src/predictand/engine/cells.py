@@ -103,7 +103,7 @@ class Cells:
 
     def private(self) -> Self:
         """Safe from changes to the inputs. A copy of a dask array only names its graph again."""
-        return replace(self, fields=[replace(f, values=f.values.copy()) for f in self.fields])
+        return replace(self, fields=[replace(f, values=_copied(f.values)) for f in self.fields])
 
     def has_room_for(self, values: int) -> bool:
         """Whether that many float64 values may be held at once."""
@@ -218,6 +218,17 @@ def batches(samples: Array, values: int) -> list[Array]:
     """Runs of some samples, for work that holds so many values for each of them."""
     size = max(_BATCH // max(values, 1), 1)
     return [samples[start : start + size] for start in range(0, len(samples), size)]
+
+
+def _copied(values: Array) -> Array:
+    """In the same order in memory, and on all the cores if it is large."""
+    if is_dask(values):
+        return values.copy()
+    copy = np.empty_like(values)
+    pieces = min(values.size // (16 * BLOCK_VALUES) + 1, threads.workers())
+    parts = (np.array_split(a, pieces, int(np.argmax(copy.strides))) for a in (copy, values))
+    threads.run(lambda pair: np.copyto(*pair), list(zip(*parts, strict=True)))
+    return copy
 
 
 def _for_blas(raw: Array) -> Array:

@@ -75,17 +75,9 @@ def threads_for(samples: int, cells: int) -> AbstractContextManager[object]:
 def _decompose(cells: Cells, areas: Array, scale: bool, count: int) -> tuple[Modes, Array]:
     size = min(cells.shape)
     wanted = min(count + 1, size)
-    products = _affordable(cells, wanted)
-    iterate = products >= _FEWEST_PRODUCTS
-    features, gram, present = summarise(
-        cells, np.sqrt(areas / (areas.max() or 1)), scale, square=not iterate
-    )
-    found = None
-    if iterate:
-        precision = min(field.precision for field in cells.fields)
-        with threads.all_cores():
-            found = modes.lanczos(features.gram_times, size, wanted, products, precision)
-    found = found or modes.leading(features.gram() if iterate else gram, wanted)
+    weights = np.sqrt(areas / (areas.max() or 1))
+    features, gram, present = summarise(cells, weights, scale, square=not iterates(cells, wanted))
+    found = modes.leading(gram, wanted) if gram.size else by_iteration(features, wanted)
     squares, sides = _resolve(features, *found)
 
     # Only now is it known which cells have data, and so what makes their mean area 1.
@@ -115,6 +107,20 @@ def _decompose(cells: Cells, areas: Array, scale: bool, count: int) -> tuple[Mod
         pcs[: len(kept)] = result.project(cells)
     pcs[:, present == 0] = np.nan
     return result, pcs
+
+
+def iterates(cells: Cells, wanted: int) -> bool:
+    """Whether so many eigenpairs are likely to cost less without the Gram matrix."""
+    return _affordable(cells, wanted) >= _FEWEST_PRODUCTS
+
+
+def by_iteration(features: Features, wanted: int) -> modes.Eigenpairs:
+    """The leading eigenpairs of the Gram matrix, which is formed only if iteration fails."""
+    cells = features.cells
+    limits = _affordable(cells, wanted), min(field.precision for field in cells.fields)
+    with threads.all_cores():
+        found = modes.lanczos(features.gram_times, min(cells.shape), wanted, *limits)
+    return found or modes.leading(features.gram(), wanted)
 
 
 def _affordable(cells: Cells, wanted: int) -> int:

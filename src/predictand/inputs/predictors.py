@@ -31,6 +31,7 @@ from predictand.inputs.variables import Flavour, Grid
 _MATRIX = "the matrix of predictors"
 _FEWEST_WHOLE = 40
 _NEGLIGIBLE = 0.01
+_NAMED = 4
 
 
 def specify_sides(
@@ -141,9 +142,16 @@ class Predictors:
         return self.recipe.columns
 
     @property
+    def count(self) -> int:
+        """Of the names, which are slow to make for a wide matrix."""
+        return self.shapes[0][0] if self._is_whole else len(self.recipe.columns)
+
+    @property
     def name(self) -> str:
-        first, *others = self.names
-        return f"{first} to {others[-1]}" if len(others) > 3 else ", ".join(self.names)
+        if self.count <= _NAMED:
+            return ", ".join(self.names)
+        first, *_, last = ("x0", f"x{self.count - 1}") if self._is_whole else self.names
+        return f"{first} to {last}"
 
     @property
     def grid(self) -> Grid:
@@ -157,7 +165,7 @@ class Predictors:
     def places(self) -> Array:
         """(terms, cells) each term's column in each cell. A series has the same one in all."""
         if not self.grid.shape:
-            return np.arange(len(self.names))[:, None]
+            return np.arange(self.count)[:, None]
         starts = np.cumsum([0, *map(math.prod, self.shapes)])
         blocks = map(np.reshape, np.split(np.arange(starts[-1]), starts[1:-1]), self.shapes)
         return np.array([np.broadcast_to(block, self.grid.shape).ravel() for block in blocks])
@@ -188,9 +196,9 @@ class Predictors:
         """New data as the same matrix, with its layout and any notes."""
         recipe, shapes = self.recipe, self.shapes
         if self._is_whole and not (_is_matrix(new) and new.shape[1:] == shapes[0]):
-            blank = np.zeros((1, len(self.names)))
+            blank = np.zeros((1, self.count))
             recipe = specify(blank[:, 0], None, blank, Request(), call="predict", wide=True).recipe
-            shapes = ((),) * len(self.names)
+            shapes = ((),) * self.count
         found = recipe.replay(new, time)
         for name, own, shape in zip(recipe.columns, shapes, _shapes(found.columns), strict=True):
             if math.prod(own) != math.prod(shape):

@@ -143,7 +143,7 @@ def by_predictor(
     """Values (..., p, responses), labelled. A lone field needs no axis of predictors."""
     values = values[..., predictors.places, :].swapaxes(-1, -2)
     values = values.reshape(*values.shape[:-2], -1)
-    if predictors.grid.shape and len(predictors.names) == 1:
+    if predictors.grid.shape and predictors.count == 1:
         return Quantity(values[..., 0, :], wide, leading or {})
     return Quantity(values, wide, {**(leading or {}), "predictor": predictors.names})
 

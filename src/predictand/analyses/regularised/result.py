@@ -1,10 +1,10 @@
 """What the results of `pcr`, `pls` and `ridge` have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -62,6 +62,22 @@ class Regularised(Reported):
     _exported: ClassVar[tuple[str, ...]] = ()
     _plots: ClassVar[tuple[str, ...]] = ("validation", "predicted", "coef")
 
+    @classmethod
+    def postponing(cls, rest: Callable[[], Mapping[str, Any]], **known: Any) -> Self:
+        """With `_main` and some of its fields. `rest` gives the others when one is needed."""
+        result = cls.__new__(cls)
+        vars(result).update(known, _rest=rest)
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self.__dataclass_fields__:
+            self._finish()
+        return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._finish()
+        return vars(self)
+
     @property
     def terms(self) -> list[str]:
         return ["Intercept", *self._predictors.names]
@@ -104,6 +120,18 @@ class Regularised(Reported):
             return (self.cv if kind == "validation" else self._validation).plot(ax, **where)
         return self._draw(ax, kind, where)
 
+    def _finish(self) -> None:
+        if rest := vars(self).get("_rest"):
+            vars(self).update(rest(), _rest=None)
+
+    @cached_property
+    def _main(self) -> Mapping[str, Array]:
+        """Those of the arrays that are known from the start."""
+        return self._arrays
+
+    def _array(self, name: str) -> Array:
+        return self._main[name] if name in self._main else self._arrays[name]
+
     @cached_property
     def _validation(self) -> CrossValidation:
         return self._study.cross_validate("auto")
@@ -119,19 +147,20 @@ class Regularised(Reported):
         return draw(ax, kind, found.values, labels, shown, coords, self._title, where)
 
     def _by_predictor(self, name: str) -> Quantity:
-        return by_predictor(self._arrays[name], self._predictors, self._wide)
+        return by_predictor(self._array(name), self._predictors, self._wide)
 
     def _quantity(self, name: str) -> Quantity:
         layout = self._layout
         units = self._units if name in ("intercept", "fitted", "residuals") else None
         if name == "coef":
-            slopes = self._by_predictor(name).values.reshape(len(self.terms) - 1, layout.cells, -1)
-            level = np.broadcast_to(self._arrays["intercept"][:, None], slopes.shape[1:])
-            values = np.vstack([level[None], slopes]).reshape(len(self.terms), -1)
+            count = self._predictors.count
+            slopes = self._by_predictor(name).values.reshape(count, layout.cells, -1)
+            level = np.broadcast_to(self._main["intercept"][:, None], slopes.shape[1:])
+            values = np.vstack([level[None], slopes]).reshape(count + 1, -1)
             return Quantity(values, self._wide, {"term": self.terms})
         if name.startswith("validated_"):
             return self._validation._quantity(name.removeprefix("validated_"))
-        values = self._arrays[name]
+        values = self._array(name)
         return Quantity(values, layout, units=units, by_sample=values.ndim > 1)
 
     def _exports(self) -> Mapping[str, Quantity]:

@@ -8,6 +8,7 @@ from predictand.core.arrays import Array
 from predictand.core.baseline import Baseline
 from predictand.core.problem import Field
 from predictand.engine.components.calibration import FEWEST
+from predictand.engine.components.methods import Method, Ridge
 from predictand.engine.components.training import Data, Training
 from predictand.errors import InputError, NoRowsError, holds_infinity
 from predictand.inputs.columns import derived
@@ -26,11 +27,14 @@ def gather(
     predictors: Predictors,
     weights: Array | None,
     scale: bool,
-    in_memory: bool,
+    method: Method,
 ) -> tuple[Prepared, Training, list[str]]:
     """The responses and the predictors at the samples that have both, and what was left out."""
     samples, names = spec.samples, [column.name for column in spec.responses]
+    # A ridge model keeps every axis for its leverage, and so is as large as its data.
+    in_memory = isinstance(method, Ridge)
     cells = predictors.cells(terms.columns, Baseline.mean(samples.size)).loaded(in_memory)
+    square = method.fixed is None or cells.is_chunked or method.needs_gram(cells)
 
     def at(usable: Array) -> tuple[Prepared, Array, Training]:
         marker = derived(cells.name, np.where(usable, 0, np.nan))
@@ -44,7 +48,8 @@ def gather(
         baseline = Baseline(problem.shared[:, :-1], problem.strata, problem.stratum_count)
         x = replace(cells if len(rows) == samples.size else cells.take(rows), baseline=baseline)
         prepared = replace(prepared, problem=replace(problem, response=Field(y)))
-        return prepared, rows, Training(Data(x, y.reshape(len(y), -1), weights, scale))
+        data = Data(x, y.reshape(len(y), -1), weights, scale)
+        return prepared, rows, Training(data, square=square)
 
     gaps = np.isnan(spec.response.array()).reshape(-1, samples.size)
     observed = gaps.sum(axis=0) < len(gaps)

@@ -30,11 +30,9 @@ class Axes(NamedTuple):
         return Axes(left, self.singular[some], None if self.right is None else self.right[some])
 
 
-def leading_eigenpairs(gram: Array, count: int) -> tuple[Array, Array] | None:
-    """Singular values (count,) and vectors (size, count), or None if squaring has spoilt them."""
-    values, vectors = np.linalg.eigh(gram)
-    values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
-    if count and values[-1] <= RESOLVED * values[0]:
+def roots(values: Array, vectors: Array) -> tuple[Array, Array] | None:
+    """Singular values and vectors from a Gram matrix's eigenpairs, unless squaring spoilt them."""
+    if len(values) and values[-1] <= RESOLVED * values[0]:
         return None
     return np.sqrt(values), np.ascontiguousarray(vectors)
 
@@ -51,7 +49,7 @@ def decompose(matrix: Array, count: int, rounding: Array) -> Axes:
 
 
 def refined(gram: Array, turned: Callable[[Array], Array], count: int) -> tuple[Array, Array]:
-    """As `leading_eigenpairs`, with the accuracy of an SVD, from one more Gram matrix.
+    """As `roots`, with the accuracy of an SVD, from one more Gram matrix.
 
     `turned(T)` is that of TA. With the T that the first one suggests, TA is nearly orthonormal, so
     squaring it spoils nothing. This is shifted Cholesky QR, with eigenvectors for triangles.

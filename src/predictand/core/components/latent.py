@@ -65,6 +65,10 @@ class Latent:
         slopes = self.slopes * (np.arange(count)[:, None] <= choice.reshape(size, 1, -1))
         return (slopes.mT @ self.rotations).reshape(-1, width).T
 
+    def kept(self, choice: Array) -> Array:
+        """(a, c) the components that each response uses."""
+        return (np.arange(self.squares.shape[1])[:, None] <= choice) & (self.squares.T > 0)
+
     def _steps(self, scores: Array, shadows: Array, squares: Array) -> list[Array]:
         """Each (a, b, m, c or 1), from products (b, a, m) with the rotations and the loadings."""
         # ‖x − Σtp‖² grows by t(t p·p − 2 p·(x − the earlier tp)) with each component.

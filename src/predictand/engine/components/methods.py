@@ -6,13 +6,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import EPS, Array
 from predictand.core.components import latent, ridge
 from predictand.core.components.designs import Designs, Rescaled, Rotated
 from predictand.core.components.latent import Latent, Trial
 from predictand.core.components.ridge import Shrunk
 from predictand.core.folds import Folds
+from predictand.core.modes import RESOLVED, SMALL
+from predictand.engine.cells import Cells
 from predictand.engine.components.training import Training
+from predictand.engine.modes import iterates
 
 _USUAL_COMPONENTS = 30
 
@@ -42,6 +45,14 @@ class Method(ABC):
     def left_out(self, shortcut: Rotated | Rescaled, rows: Array, candidates: Array) -> Trial:
         """Predict each of some rows from all the others."""
 
+    @abstractmethod
+    def fit_fixed(self, training: Training) -> tuple[Array, Array]:
+        """The slopes (p, c) under the fixed candidate alone, and what is reported of it (c,)."""
+
+    def needs_gram(self, cells: Cells) -> bool:
+        """Whether `fit_fixed` does."""
+        return True
+
     def has_shortcut(self, training: Training) -> bool:
         """Whether `left_out` can be used, or each fold must be refitted."""
         return training.is_linear
@@ -58,6 +69,17 @@ class _Components(Method):
     def candidates(self, training: Training, folds: Folds) -> Array:
         count = min(self.most or self.fixed or _USUAL_COMPONENTS, self.possible(training, folds))
         return np.arange(1, int(max(count, self.fixed or 1)) + 1)
+
+    @abstractmethod
+    def fit(self, training: Training, candidates: Array) -> Latent: ...
+
+    def fit_fixed(self, training: Training) -> tuple[Array, Array]:
+        path = self._fixed_path(training)
+        choice = np.full(training.y.shape[1], path.squares.shape[1] - 1)
+        return path.coef(choice), path.kept(choice).sum(axis=0)
+
+    def _fixed_path(self, training: Training) -> Latent:
+        return self.fit(training, np.arange(self.fixed or 0) + 1)
 
     def possible(self, training: Training, folds: Folds) -> int:
         """How many components even the smallest fold has room for."""
@@ -80,20 +102,33 @@ class Pcr(_Components):
         designs, held = shortcut.without(rows)
         return latent.downdated_principal(designs, len(candidates)).left_out(held)
 
+    def needs_gram(self, cells: Cells) -> bool:
+        return not iterates(cells, int(self.fixed or 0))
+
 
 @dataclass(frozen=True)
 class Pls(_Components):
     is_unsupervised = False
 
     def fit(self, training: Training, candidates: Array) -> Latent:
-        samples, width = training.data.x.shape
-        if samples < 4 * width and not (training.is_decomposed or training.data.x.is_chunked):
+        cells = training.data.x
+        if _is_broad(cells) and not (training.is_decomposed or cells.is_chunked):
             x = training.features.dense()
             designs = Designs(x, (training.y.T @ x)[..., None])
             return latent.partial_least_squares(designs, 0, len(candidates))
+        return self._along_axes(training, len(candidates))
+
+    def _fixed_path(self, training: Training) -> Latent:
+        path = super()._fixed_path(training)
+        # Only the axes can tell whether so small a component is the data's own rounding.
+        if (path.squares > RESOLVED * training.sum_of_squares).all():
+            return path
+        return self._along_axes(training, path.squares.shape[1])
+
+    def _along_axes(self, training: Training, count: int) -> Latent:
         axes = training.axes
         designs = Designs(axes.singular, (training.along(axes).T * axes.singular)[..., None])
-        found = latent.partial_least_squares(designs, 0, len(candidates))
+        found = latent.partial_least_squares(designs, 0, count)
         vectors = np.array([found.weights, found.rotations, found.loadings])
         weights, rotations, loadings = training.expand(axes, vectors)
         return replace(found, weights=weights, rotations=rotations, loadings=loadings)
@@ -108,6 +143,9 @@ class Pls(_Components):
 
     def has_shortcut(self, training: Training) -> bool:
         return not training.has_gaps
+
+    def needs_gram(self, cells: Cells) -> bool:
+        return not _is_broad(cells) or min(cells.shape) <= SMALL
 
 
 @dataclass(frozen=True)
@@ -126,9 +164,26 @@ class Ridge(Method):
         mixtures = np.transpose(left / singular) if right is None else np.eye(len(right))
         return Shrunk(singular, rows, mixtures, training.along(axes), candidates)
 
+    def fit_fixed(self, training: Training) -> tuple[Array, Array]:
+        penalty, y = self.fixed or 0.0, training.y
+        chosen = np.full(y.shape[1], penalty)
+        # The axes are needed only to leave out rounding: the Gram matrix's, or that of float32.
+        is_coarse = any(field.precision > EPS for field in training.data.x.fields)
+        if is_coarse or penalty <= RESOLVED * np.linalg.norm(training.gram):
+            return self.fit(training, chosen[:1]).coef(np.zeros(len(chosen), int)), chosen
+        lifted = training.gram + penalty * np.eye(len(training.gram))
+        if training.data.x.is_wide:
+            return training.features.project(np.linalg.solve(lifted, y).T).T, chosen
+        return np.linalg.solve(lifted, training.moments), chosen
+
     def left_out(self, shortcut: Rotated | Rescaled, rows: Array, candidates: Array) -> Trial:
         assert isinstance(shortcut, Rotated)
         return ridge.left_out(shortcut, rows, candidates)
 
     def room(self, training: Training, candidates: Array) -> int:
         return len(candidates) + min(training.data.x.shape)
+
+
+def _is_broad(cells: Cells) -> bool:
+    """Whether PLS is quicker on the matrix itself than on its axes."""
+    return cells.shape[0] < 4 * cells.shape[1]

@@ -12,6 +12,7 @@ from predictand.core.folds import Folds
 from predictand.core.validation.scores import by_sample
 from predictand.engine.cells import Cells
 from predictand.engine.components.calibration import Calibration, Regressor
+from predictand.engine.components.training import Training
 from predictand.engine.features import Features
 
 
@@ -42,7 +43,7 @@ class Part:
         )
         dof, limit = size - training.hat.rank, domain.matched_limit(leverage)
         if isinstance(found.model.path, Latent):
-            count = np.count_nonzero(_kept(found.model.path, found.choice), axis=0)
+            count = np.count_nonzero(found.model.path.kept(found.choice), axis=0)
             limit = np.fmax(limit, domain.hotelling_limit(count, dof) / dof)
         floor = domain.LEAST_Q * training.sum_of_squares / size
         q_limit = np.maximum(domain.matched_limit(q), floor)
@@ -81,22 +82,39 @@ class Part:
         path, scaling = self.model.path, self.model.scaling
         assert isinstance(path, Latent)
         x = Features(cells, scaling).dense(at_gaps=np.nan)
-        scores = (np.nan_to_num(x) @ path.rotations.mT) * _kept(path, self.choice).T[:, None]
+        scores = (np.nan_to_num(x) @ path.rotations.mT) * path.kept(self.choice).T[:, None]
         return ((x - scores @ path.loadings) / np.where(scaling.used, scaling.factor, np.nan)).T
 
 
-def describe(found: Calibration, part: Part, folds: Folds) -> dict[str, Array]:
-    """The values to report, with the responses last. Those by sample span all of `folds.size`."""
-    training, model, scaling = found.training, found.model, found.model.scaling
-    y, slopes = training.y, model.path.coef(found.choice)
-    rotations = list(model.path.rotations) if isinstance(model.path, Latent) else []
-    products = training.features.times(np.vstack([*rotations, slopes.T]).T)
-    residuals = y - products[:, -y.shape[1] :]
+def main_values(training: Training, slopes: Array, chosen: Array) -> dict[str, Array]:
+    """Those that need no validation, from slopes (p, c) on the features."""
+    scaling = training.scaling
     coef = slopes * scaling.factor[:, None]
-    values = {
+    return {
         "coef": np.where(scaling.count[:, None] > 0, coef, np.nan),
-        "intercept": model.y_means[0] - np.nan_to_num(scaling.means[0]) @ coef,
-        "n": np.full(y.shape[1], len(y)),
+        "intercept": training.y_baseline[0][0] - np.nan_to_num(scaling.means[0]) @ coef,
+        "n": np.full(len(chosen), len(training.y)),
+        "components" if chosen.dtype.kind == "i" else "penalty": chosen,
+    }
+
+
+def reading(found: Calibration) -> tuple[dict[str, Array], Array]:
+    """The main values, and what `describe` needs of the predictors: (n, any) scores, then fits."""
+    path, choice = found.model.path, found.choice
+    slopes = path.coef(choice)
+    if isinstance(path, Latent):
+        rotations, chosen = list(path.rotations), path.kept(choice).sum(axis=0)
+    else:
+        rotations, chosen = [], path.penalties[choice]
+    products = found.training.features.times(np.vstack([*rotations, slopes.T]).T)
+    return main_values(found.training, slopes, chosen), products
+
+
+def describe(found: Calibration, part: Part, folds: Folds, products: Array) -> dict[str, Array]:
+    """The other values, with the responses last. Those by sample span all of `folds.size`."""
+    training, model, y = found.training, found.model, found.training.y
+    residuals = y - products[:, -y.shape[1] :]
+    values = {
         "r2": 1 - dot(residuals, residuals) / dot(y, y),
         "fitted": _spread(training.data.y - residuals, found.rows, folds.size),
         "residuals": _spread(residuals, found.rows, folds.size),
@@ -119,11 +137,11 @@ def describe(found: Calibration, part: Part, folds: Folds) -> dict[str, Array]:
     squares = model.path.singular[:, None] ** 2
     penalty = model.path.penalties[found.choice]
     effective = np.sum(squares / (squares + penalty), axis=0)
-    return values | {"penalty": penalty, "effective_terms": effective}
+    return values | {"effective_terms": effective}
 
 
 def _of_components(found: Calibration, path: Latent) -> dict[str, Array]:
-    training, kept = found.training, _kept(path, found.choice)
+    training, kept = found.training, path.kept(found.choice)
     _, count, width = path.rotations.shape
     # Area weights choose the components, but would distort a map of them.
     weights = np.ones(width) if training.data.weights is None else training.data.weights
@@ -135,7 +153,6 @@ def _of_components(found: Calibration, path: Latent) -> dict[str, Array]:
     used = np.sum(weights[training.scaling.used] ** 2)
     x_explained = squares * np.vecdot(path.loadings, path.loadings).T
     return {
-        "components": kept.sum(axis=0),
         "loadings": path.loadings.transpose(1, 2, 0) / weights * blank[:, None],
         "x_variance_fraction": x_explained / training.sum_of_squares * blank,
         "y_variance_fraction": explained / dot(training.y, training.y) * blank,
@@ -146,12 +163,7 @@ def _of_components(found: Calibration, path: Latent) -> dict[str, Array]:
 def _scores(path: Latent, choice: Array, products: Array) -> Array:
     """(a, m, c) from products (any, m) of which those with the rotations come first."""
     scores = products[: path.squares.size].reshape(*path.squares.shape, -1).transpose(1, 2, 0)
-    return np.where(_kept(path, choice)[:, None], scores, np.nan)
-
-
-def _kept(path: Latent, choice: Array) -> Array:
-    """(a, c) the components that each response uses."""
-    return (np.arange(path.squares.shape[1])[:, None] <= choice) & (path.squares.T > 0)
+    return np.where(path.kept(choice)[:, None], scores, np.nan)
 
 
 def _spread(values: Array, rows: Array, size: int) -> Array:

@@ -9,12 +9,17 @@ import numpy as np
 
 from predictand.core.arrays import ALL, EPS, Array, Selection, dot, reciprocal
 from predictand.core.baseline import solve
-from predictand.core.components.axes import Axes, decompose, leading_eigenpairs, real_axes, refined
+from predictand.core.components.axes import Axes, decompose, real_axes, refined, roots
 from predictand.core.components.designs import Hat, Rescaled, Rotated
+from predictand.core.modes import leading
 from predictand.core.problem import Field
 from predictand.engine.cells import Block, Cells, Tally
 from predictand.engine.centring import Summary, summarise
 from predictand.engine.components.downdating import without
+from predictand.engine.modes import by_iteration, iterates
+
+# From this many values on, a second Gram matrix of a tall table takes far less time than its SVD.
+_LARGEST_SVD = 2**20
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,10 @@ class Training:
     Its principal axes are found only if they are asked for, and then once.
     """
 
-    def __init__(self, data: Data, summary: Summary | None = None) -> None:
-        self.data, self._summary = data, summary or summarise(data.x, data.weights, data.scale)
-        self.features, self._gram, self.present = self._summary
+    def __init__(self, data: Data, summary: Summary | None = None, square: bool = True) -> None:
+        """Without `square`, so is its Gram matrix."""
+        summary = summary or summarise(data.x, data.weights, data.scale, square)
+        self.data, (self.features, self._gram, self.present) = data, summary
         self.scaling, self.hat = self.features.scaling, Hat.of(data.x.baseline)
         self.most_axes = min(len(data.y) - self.hat.rank, int(self.scaling.used.sum()))
         self._gappy = self.scaling.used & (self.scaling.count < len(data.y))
@@ -60,9 +66,22 @@ class Training:
             other.moments = found[1]
         return other
 
+    def private(self) -> "Training":
+        """The same, on its own copy of the predictors."""
+        features = replace(self.features, cells=self.features.cells.private())
+        data = replace(self.data, x=features.cells)
+        return Training(data, Summary(features, self._gram, self.present))
+
+    @property
+    def gram(self) -> Array:
+        if not self._gram.size:
+            self._gram = self.features.gram()
+        return self._gram
+
     @property
     def sum_of_squares(self) -> float:
-        return float(self._gram.trace())
+        scaling = self.scaling
+        return float((scaling.spread * scaling.factor) ** 2 @ (scaling.count - 1))
 
     @cached_property
     def y_baseline(self) -> tuple[Array, Array]:
@@ -148,6 +167,10 @@ class Training:
         return Rescaled(x, self.hat, self.y, x.T @ self.y, reciprocal(dot(x, x)))
 
     @property
+    def _summary(self) -> Summary:
+        return Summary(self.features, self.gram, self.present)
+
+    @property
     def _left(self) -> Array:
         left, singular, right = self.axes
         if left is not None:
@@ -157,12 +180,14 @@ class Training:
 
     def _find_axes(self, count: int) -> Axes:
         cells, scaling = self.data.x, self.scaling
-        if pairs := leading_eigenpairs(self._gram, count):
+        iterate = count and not self._gram.size and iterates(cells, count)
+        found = by_iteration(self.features, count) if iterate else leading(self.gram, count)
+        if pairs := roots(*found):
             return Axes.of_side(*pairs, cells.is_wide)
         rounding = np.where(scaling.used, scaling.rounding * scaling.factor, 0)
-        if not cells.is_chunked:
+        if not cells.is_chunked and (cells.is_wide or math.prod(cells.shape) < _LARGEST_SVD):
             return decompose(self.features.dense(), count, rounding)
-        singular, vectors = refined(self._gram, self._turned_gram, count)
+        singular, vectors = refined(self.gram, self._turned_gram, count)
         mixtures = (vectors * reciprocal(singular)).T
 
         def noise(block: Block) -> Tally:
