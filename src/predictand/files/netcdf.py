@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from predictand import cf
 from predictand.errors import InputError, require
-from predictand.files.stores import FILLS, NETCDF_LOCK, Chunks, open_store, quietly
+from predictand.files.invalid import mask
+from predictand.files.stores import NETCDF_LOCK, Chunks, open_store, quietly
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_LIMITS = ("valid_range", "valid_min", "valid_max")
-_KERNEL_VALUES = 2**20
 _MONTHS_SINCE = re.compile(r"\s*(month|year)s?\s+since\s+(\d.*)", re.IGNORECASE)
 
 
@@ -31,7 +28,7 @@ def read_gridded(path: Path, missing: tuple[float, ...], chunks: Chunks | None) 
         with NETCDF_LOCK:
             dataset = opened = open_store(path, chunks)
         for name, array in dataset.data_vars.items():
-            note = _mask(dataset, str(name), missing) if array.dtype.kind in "iuf" else None
+            note = mask(dataset, str(name), missing) if array.dtype.kind in "iuf" else None
             if note and name in cf.data_variables(dataset):
                 notes.append(note)
         try:
@@ -67,52 +64,6 @@ def _load_labels(dataset: xr.Dataset) -> None:
     lazy = [name for name in cf.data_variables(dataset) if dataset[name].chunks is not None]
     for name in dataset.variables.keys() - lazy:
         dataset.variables[name].load()
-
-
-def _mask(dataset: xr.Dataset, name: str, missing: tuple[float, ...]) -> str | None:
-    """Put NaN for what is invalid, and return any note on that."""
-    variable, valid = dataset.variables[name], cf.valid_range(dataset[name])
-    # Once applied, a range could only go stale.
-    declared = [variable.attrs.pop(key) for key in _LIMITS if key in variable.attrs]
-    dtype = variable.dtype if variable.dtype.kind == "f" else np.dtype(float)
-    if variable.chunks is not None:
-        fills = [code for key in FILLS for code in np.ravel(variable.attrs.pop(key, ()))]
-        codes = {float(code) for code in (*fills, *np.array(missing, dtype)) if code == code}
-        how = {"dtype": dtype, "meta": np.empty(0, dtype)}
-        variable.data = variable.data.map_blocks(_masked, dtype, valid, sorted(codes), **how)
-        return f"Values of {name!r} outside its valid range are missing." if declared else None
-    invalid = _invalid(variable.values, valid, missing)
-    if not invalid.any():
-        return None
-    variable.values = np.require(variable.values, dtype, "W")
-    variable.values[invalid] = np.nan
-    return f"Treated invalid values in {name!r} ({invalid.sum()} of {invalid.size}) as missing."
-
-
-def _masked(
-    chunk: NDArray[Any], dtype: np.dtype, valid: tuple[float, float], codes: list[float]
-) -> NDArray[Any]:
-    """In place if it can be, since the chunk was read for this task alone."""
-    values = np.require(chunk, dtype, ["C", "W"])
-    if values.size < _KERNEL_VALUES or dtype not in (np.float32, np.float64):
-        values[_invalid(values, valid, np.array(codes))] = np.nan
-        return values
-    from predictand.core.kernels.masks import blank
-
-    for code in codes or [np.nan]:
-        blank(values.reshape(-1), float(valid[0]), float(valid[1]), code)
-    return values
-
-
-def _invalid(
-    values: NDArray[Any], valid: tuple[float, float], missing: Iterable[float]
-) -> NDArray[np.bool_]:
-    invalid = values > np.float64(valid[1])
-    if valid[0] > -np.inf:
-        invalid |= values < np.float64(valid[0])
-    for code in missing:
-        invalid |= values == code
-    return invalid
 
 
 def _months_to_days(dataset: xr.Dataset) -> xr.Dataset:

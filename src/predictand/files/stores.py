@@ -15,6 +15,7 @@ import numpy as np
 
 from predictand.errors import InputError, require, unknown
 from predictand.files.chunking import chunk_sizes
+from predictand.files.packing import has_fills, is_packed, unpack
 from predictand.files.paths import STANDARD_INPUT, contents, is_zarr
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 Chunks = int | str | Mapping[str, Any]
 
 AS_STORED = "stored"  # the chunks that suit a file's layout
-FILLS = ("_FillValue", "missing_value")
 _CLASSIC, _CDF5 = (b"CDF\x01", b"CDF\x02"), b"CDF\x05"
 SIGNATURES = (*_CLASSIC, _CDF5, b"\x89HDF")
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, LookupError, TypeError, AttributeError)
@@ -69,16 +69,26 @@ def quietly() -> Iterator[None]:
 
 
 def unpacked_bytes(path: Path) -> int:
-    """The memory that loading would take."""
-    xr, how = require("xarray", "netcdf"), _how(path)
-    with NETCDF_LOCK, quietly(), refusing_damage(path), xr.open_dataset(path, **how) as dataset:
-        return dataset.nbytes
+    """About the memory that loading would take. A NetCDF file is sized without xarray."""
+    if path.is_dir():
+        xr, how = require("xarray", "netcdf"), _how(path)
+        with quietly(), refusing_damage(path), xr.open_dataset(path, **how) as dataset:
+            return dataset.nbytes
+    netcdf = require("netCDF4", "netcdf")
+    with NETCDF_LOCK, refusing_damage(path), netcdf.Dataset(path) as file:
+        return sum(int(v.size) * _unpacked_width(v) for v in file.variables.values())
+
+
+def _unpacked_width(variable: Any) -> int:
+    """Integers become floats, which are as wide as the factor that scales them."""
+    factor = np.asarray(getattr(variable, "scale_factor", np.float32(1)))
+    return max(np.dtype(variable.dtype).itemsize, factor.itemsize)
 
 
 def open_store(path: Path, chunks: Chunks | None) -> xr.Dataset:
     """Unpacked but with times as numbers, and in memory unless there are `chunks`.
 
-    A field of plain floats that is left on disk keeps its fill values, and their attributes.
+    A field of plain floats keeps its fill values, and their attributes.
     """
     import xarray as xr
 
@@ -97,14 +107,29 @@ def open_store(path: Path, chunks: Chunks | None) -> xr.Dataset:
                 raise EOFError
             if not dataset.variables:
                 raise InputError(f"{path} has no variables outside groups. Open one with xarray.")
-            if chunks is None:
+            # Sizes that the caller leaves to dask would be reckoned for the packed values.
+            packs = chunks in (None, AS_STORED)
+            packed = [name for name, array in dataset.items() if packs and is_packed(array)]
+            filled = [name for name, array in dataset.items() if has_fills(array)]
+            if chunks is None and not (packed or filled):
                 return dataset.load()
-    require("dask.array", "netcdf")
-    how["mask_and_scale"] = {name: False for name, v in dataset.items() if _is_plain(v)}
-    if chunks == AS_STORED:
-        return _as_stored(path, how)
-    for dim in set(chunks if isinstance(chunks, Mapping) else ()) - set(dataset.dims):
-        raise unknown("dimension", dim, dataset.dims)
+    how["mask_and_scale"] = dict.fromkeys(packed + filled, False)
+    if chunks is None:
+        with refusing_damage(path):
+            stored = xr.load_dataset(path, **how)
+    else:
+        require("dask.array", "netcdf")
+        stored = _as_stored(path, how, dataset) if packs else _in_chunks(path, how, dataset, chunks)
+    for name in packed:
+        unpack(stored.variables[name])
+    return stored
+
+
+def _in_chunks(path: Path, how: dict[str, Any], decoded: xr.Dataset, chunks: Chunks) -> xr.Dataset:
+    import xarray as xr
+
+    for dim in set(chunks if isinstance(chunks, Mapping) else ()) - set(decoded.dims):
+        raise unknown("dimension", dim, decoded.dims)
     try:
         return xr.open_dataset(path, chunks=chunks, **how)
     except (ValueError, TypeError, ZeroDivisionError) as error:
@@ -120,14 +145,7 @@ def _how(path: Path) -> dict[str, Any]:
     return how | {"engine": "netcdf4"}
 
 
-def _is_plain(array: xr.DataArray) -> bool:
-    encoding = array.encoding
-    kinds = {np.asarray(encoding[key]).dtype.kind for key in FILLS if key in encoding}
-    packed = encoding.keys() & {"scale_factor", "add_offset"}
-    return array.ndim > 1 and not packed and kinds | {np.dtype(encoding["dtype"]).kind} == {"f"}
-
-
-def _as_stored(path: Path, how: dict[str, Any]) -> xr.Dataset:
+def _as_stored(path: Path, how: dict[str, Any], decoded: xr.Dataset) -> xr.Dataset:
     import dask
     import dask.array as da
     import xarray as xr
@@ -140,10 +158,11 @@ def _as_stored(path: Path, how: dict[str, Any]) -> xr.Dataset:
         manager = xr.backends.CachingFileManager(_uncached, str(path.absolute()), mode="r")
         source, how = xr.backends.NetCDF4DataStore(manager, mode="r"), how | {"engine": "store"}
     dataset = xr.open_dataset(source, cache=False, **how)
-    for array in dataset.data_vars.values():
+    whole_series = dask.config.get("predictand.whole-series", True)
+    for name, array in dataset.data_vars.items():
         if array.dtype.kind in "iuf":
             stored, meta = _Stored(array.variable.copy(deep=False), path), np.empty(0, array.dtype)
-            sizes = chunk_sizes(array, most_bytes, dask.config.get("predictand.whole-series", True))
+            sizes = chunk_sizes(decoded[name], most_bytes, whole_series)
             array.variable.data = da.from_array(stored, sizes, False, fancy=False, meta=meta)
     return dataset
 

@@ -1,0 +1,150 @@
+"""The routes that large files take, on small ones."""
+
+import netCDF4
+import numpy as np
+import pandas as pd
+import pytest
+
+import predictand as pt
+
+ROWS = 600
+LATE = 450  # a row below those from which the layout is judged
+
+
+@pytest.fixture(autouse=True)
+def _in_small_pieces(monkeypatch):
+    monkeypatch.setattr("predictand.files.parsing._PIECE_BYTES", 1000)
+    monkeypatch.setattr("predictand.files.parsing._BYTES_A_COLUMN", 1)
+    monkeypatch.setattr("predictand.files.paths._LEAST_MAPPED_BYTES", 1)
+    monkeypatch.setattr("predictand.files.packing._SLAB_VALUES", 5000)
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "time": pd.date_range("2000", periods=ROWS, freq="h"),
+            "site": rng.choice(["north", "south"], ROWS),
+            "count": np.arange(ROWS),
+            "value": rng.normal(size=ROWS) * 10.0 ** rng.integers(-30, 1, ROWS),
+        }
+    )
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(frame, end="\n", edit=lambda lines: lines, **options):
+        lines = edit(frame.to_csv(index=False, lineterminator="\n").split("\n"))
+        (tmp_path / "t.csv").write_bytes(end.join(lines).encode())
+        return pt.read(tmp_path / "t.csv", **options)
+
+    return read
+
+
+def changed(frame, name, cell, rows=LATE):
+    frame = frame.astype({name: object})
+    frame.loc[rows, name] = cell
+    return frame
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_pieces_join_to_the_table(read, table, end):
+    def edit(lines):
+        return ["A title", "", *lines[:LATE], "# restart", ",,,", *lines[LATE:], "Source: a lab"]
+
+    frame = read(table, end, edit)
+    assert frame.to_dict("list") == table.to_dict("list")
+    assert [dtype.kind for dtype in frame.dtypes] == list("MOif")
+    assert len(frame.attrs["notes"]) == 3
+
+
+@pytest.mark.parametrize("cell", ["", "***", -999])
+def test_a_late_gap_makes_floats_of_the_whole_column(read, table, cell):
+    frame = read(changed(table, "count", cell))
+    assert frame["count"].equals(table["count"].mask(table.index == LATE))
+    assert f"(1 of {ROWS})" in frame.attrs["notes"][0]
+
+
+def test_numbers_among_marks_are_the_nearest_floats(read, table):
+    frame = read(changed(table, "value", "***", slice(None, None, 7)))
+    assert frame["value"].equals(table["value"].mask(table.index % 7 == 0))
+
+
+def test_labels_keep_their_zeros_in_a_piece_that_has_only_figures(read, table):
+    table = changed(table, "site", "007", slice(LATE, None))
+    assert read(table)["site"].tolist() == table["site"].tolist()
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_cut_within_quotation_marks_loses_nothing(read, table, end):
+    table = changed(table, "site", "far\n" * 30 + "north", slice(LATE, None))
+    assert read(table, end).to_dict("list") == table.to_dict("list")
+
+
+@pytest.mark.parametrize("row", range(LATE, LATE + 24))
+@pytest.mark.parametrize("cells", [3, 5])
+def test_a_ragged_row_is_refused_wherever_it_falls_in_a_piece(read, table, row, cells):
+    def edit(lines):
+        return [*lines[:row], ",".join([*lines[row].split(","), "1"][:cells]), *lines[row + 1 :]]
+
+    with pytest.raises(pt.InputError, match=f"line {row + 1} has {cells}"):
+        read(table, "\r\n", edit)
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [("2000-02-01 24:00", "2000-02-02"), ("2000-02-01T03:00+02:00", "2000-02-01 01:00"), ("-", "")],
+)
+def test_a_late_time_may_have_another_form(read, table, cell, expected):
+    times = read(changed(table, "time", cell))["time"]
+    assert times.tolist() == changed(table, "time", pd.Timestamp(expected))["time"].tolist()
+
+
+def test_only_the_columns_that_need_it_change_in_a_wide_table(read):
+    wide = pd.DataFrame(np.random.default_rng(0).random((20, 50))).add_prefix("x")
+    wide["date"] = 20200101 + np.arange(20)
+    wide.loc[3, ["x7", "x9", "x11"]] = [0.5, np.nan, -999]
+    expected = wide.assign(date=pd.date_range("2020", periods=20))
+    for missing, code in [(None, -999), (0.5, 0.5)]:
+        frame = read(wide, missing=missing)
+        pd.testing.assert_frame_equal(frame, expected.replace(code, np.nan), check_dtype=False)
+        assert len(frame.attrs["notes"]) == 3 + (missing is not None)
+
+
+SCALED = {"scale_factor": np.float32(0.01), "add_offset": np.float32(273.15)}
+FIELDS = {
+    "packed": ("i2", -32768, SCALED),
+    "packed to float64": ("i2", 7, {"scale_factor": -0.1, "add_offset": 1e9}),
+    "packed with a range": ("i2", -5, SCALED | {"valid_range": np.int16([-100, 9000])}),
+    "big-endian": (">i2", 7, SCALED),
+    "unsigned": ("i1", -1, SCALED | {"_Unsigned": "true"}),
+    "counts": ("u2", 9, {"missing_value": np.uint16(10)}),
+    "floats": ("f4", 1e20, {"missing_value": np.float32(3)}),
+    "floats with a range": ("f8", -999, {"valid_min": -50.0, "valid_max": 9000.0}),
+}
+
+
+@pytest.mark.parametrize("how", [{}, {"lazy": True}, {"chunks": {"time": 50}}])
+@pytest.mark.parametrize(("dtype", "fill", "attrs"), FIELDS.values(), ids=FIELDS)
+def test_stored_values_are_decoded_as_the_netcdf_library_does(tmp_path, dtype, fill, attrs, how):
+    stored = np.random.default_rng(0).permutation(70_000).astype("i2").astype(dtype)
+    stored[::9] = fill
+    with netCDF4.Dataset(tmp_path / "f.nc", "w") as file:
+        dims = [file.createDimension("time", 200), file.createDimension("x", 350)]
+        endian = "big" if dtype[0] == ">" else "native"
+        variable = file.createVariable("v", dtype, dims, fill_value=fill, endian=endian)
+        variable.set_auto_maskandscale(False)
+        variable.setncatts(attrs | {"units": "K"})
+        variable[:] = stored.reshape(200, 350)
+    with netCDF4.Dataset(tmp_path / "f.nc") as file:
+        expected = file["v"][:].astype(float).filled(np.nan)
+    with pt.read(tmp_path / "f.nc", **how) as dataset:
+        np.testing.assert_allclose(dataset["v"], expected, rtol=1e-15)
+        assert dataset["v"].dtype == dataset["v"].values.dtype
+        assert dataset["v"].attrs == {"units": "K"}
+        notes = dataset.encoding["notes"]
+    if not how:
+        count = np.isnan(expected).sum() - (stored == stored.dtype.type(fill)).sum()
+        ranged = any(key.startswith("valid") for key in attrs)
+        assert notes == [f"Treated invalid values in 'v' ({count} of 70000) as missing."] * ranged
