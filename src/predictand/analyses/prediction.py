@@ -9,10 +9,10 @@ import numpy as np
 from predictand.analyses.quantity import Quantity
 from predictand.analyses.reported import Attribute, Reported
 from predictand.core.arrays import ALL, Array
-from predictand.core.predictor import Forecast, Predictor
+from predictand.core.predictor import Predictor
 from predictand.core.problem import Field
-from predictand.engine.prediction import forecast
-from predictand.errors import InputError, holds_infinity
+from predictand.engine.prediction import Forecast, forecast
+from predictand.errors import InputError
 from predictand.inputs.columns import Column
 from predictand.inputs.layout import Layout
 from predictand.inputs.prepare import on_grid
@@ -71,13 +71,14 @@ class Prediction(Reported):
         )
 
     def _exports(self) -> Mapping[str, Quantity]:
-        def units(name: str) -> str | None:
-            return self._units if name.endswith(("mean", "lower", "upper")) else None
+        return {name: self._as(name, values) for name, values in self._arrays.items()}
 
-        return {
-            name: Quantity(values, self._layout, units=units(name), by_sample=True)
-            for name, values in self._arrays.items()
-        }
+    def _quantity(self, name: str) -> Quantity:
+        return self._as(name, self._arrays[name])
+
+    def _as(self, name: str, values: Array) -> Quantity:
+        units = self._units if name.endswith(("mean", "lower", "upper")) else None
+        return Quantity(values, self._layout, units=units, by_sample=True)
 
     def _metadata(self) -> dict[str, str]:
         return {"level": f"{self.level:g}"}
@@ -112,10 +113,12 @@ def predict(
     predictor: Predictor, new: Replayed, responses: tuple[str, ...], level: float
 ) -> tuple[Forecast, Layout]:
     layout = layout_for(new, responses, predictor.variance.size)
-    columns = [_on_cells(column, layout) for column in (*new.nuisances, *new.columns)]
+    given = [*new.nuisances, *new.columns]
+    columns = [_on_cells(column, layout) for column in given]
+    names = [column.name for column in filter(None, [*given, new.weights])]
     strata = np.zeros(new.size, int) if new.strata is None else new.strata
     weights = _on_cells(new.weights, layout) if new.weights else None
-    return forecast(predictor, columns, strata, weights, layout.cells, level), layout
+    return forecast(predictor, columns, strata, weights, layout.cells, level, names), layout
 
 
 def layout_for(new: Replayed, responses: tuple[str, ...], fits: int) -> Layout:
@@ -130,20 +133,8 @@ def layout_for(new: Replayed, responses: tuple[str, ...], fits: int) -> Layout:
 
 def _on_cells(column: Column, layout: Layout) -> Field:
     """A new series as it is, or a new field with every dimension of the cells."""
-    if np.isinf(column.field.values).any():
-        raise holds_infinity(column.name)
     return column.field if column.is_shared else on_grid(column.field, layout.shape, ALL)
 
 
-def intervals(found: Forecast) -> dict[str, Array]:
-    """The arrays of a `Prediction`."""
-    mean = found.mean
-    return {
-        "mean": mean,
-        "lower": mean - found.margin,
-        "upper": mean + found.margin,
-        "mean_lower": mean - found.mean_margin,
-        "mean_upper": mean + found.mean_margin,
-        "extrapolating": found.distance > 1,
-        "distance": found.distance,
-    }
+def intervals(found: Forecast) -> Any:
+    return found

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from predictand.core.arrays import Array, diagonal, reciprocal, transform
+from predictand.core.arrays import Array, apply, diagonal, dot, reciprocal, transform
+from predictand.core.directions import covariance_along
 from predictand.core.error_models import ErrorModel
 from predictand.core.predictor import Design, Predictor, Rows
 from predictand.core.problem import Problem
@@ -30,14 +31,11 @@ def learn(visit: Visit, errors: ErrorModel | None) -> Predictor:
     seen = line.sums.weight > 0
     y_mean = np.where(seen & solution.determined, line.sums.y_origin + line.y_mean, np.nan)
     which = np.broadcast_to(np.arange(len(design.dof)), cells)
-    coef = visit.basis.whole_readout @ line.gamma
+    coef = apply(np.atleast_3d(visit.basis.whole_readout), line.gamma)
     found = Predictor(coef, y_mean, solution.rss / design.dof, design, which)
     if errors is None:
         return found
-    parts = replace(visit, orthonormal=True).parts(np.arange(cells))
-    covariance, dof = (
-        np.concatenate(a, -1) for a in zip(*(_errors(p, errors) for p in parts), strict=True)
-    )
+    covariance, dof = covariance_along(visit, errors)
     return replace(found, covariance=covariance, covariance_dof=dof)
 
 
@@ -79,28 +77,47 @@ def _design(visit: Visit) -> Design:
     basis, solution, present = visit.basis, visit.solution, visit.present
     problem = visit.original.select(np.arange(present.shape[1]))
     columns = problem.columns
-    sums = _sums(problem, present, problem.shared[0].astype(np.float64) * problem.centred)
-    weight = sums.weight * problem.centred
-    offsets = sums.x * reciprocal(weight)[:, None]
-    x_mean = sums.x_origin + offsets
+    weights = problem.weigh(present)
+    totals, x_mean, spread = _moments(problem, present, weights)
     root = np.zeros((columns, columns, present.shape[1]))
     in_basis = visit.basis_mixture.coef.swapaxes(0, 1)
     root[: len(in_basis)] = transform(basis.whole_readout, in_basis).swapaxes(0, 1)
 
     # The columns, rebuilt from the basis in use, fall short of x by what that cannot express.
-    used = basis.whole_loadings[..., None] * ~solution.constant[:, None]
+    used = np.atleast_3d(basis.whole_loadings) * ~solution.constant[:, None]
     stray = np.eye(columns)[..., None] - transform(basis.whole_readout, used).swapaxes(0, 1)
-    squares = np.abs(diagonal(sums.xx) - (sums.x * offsets).sum(axis=0))
-    spread = np.sqrt(squares / sums.weight.sum(axis=0))
     slack = _SLACK * spread + _ROUNDING * np.abs(x_mean).max(axis=0) + 1e-100
     stray *= ((~solution.constant).sum(axis=0) < columns) / slack[:, None]
 
-    looseness = reciprocal(problem.weigh(present)).sum(axis=0) / sums.count
-    dof, farthest = (
-        np.where(solution.dof > 0, solution.dof, np.nan),
-        _farthest(problem, present, root, x_mean),
-    )
-    return Design(x_mean, weight, root, farthest, looseness, sums.count, dof, stray)
+    count = solution.sums.count
+    is_weighted = problem.weights is not None or problem.own_weights is not None
+    looseness = reciprocal(weights).sum(axis=0) / count if is_weighted else np.ones(len(count))
+    dof = np.where(solution.dof > 0, solution.dof, np.nan)
+    farthest = _farthest(problem, present, root, x_mean)
+    return Design(x_mean, totals * problem.centred, root, farthest, looseness, count, dof, stray)
+
+
+def _moments(problem: Problem, present: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Σw (g, k), and the means (g, p, k) and spreads (p, k) of the problem's own columns."""
+    s, k = problem.shared.shape[1], present.shape[1]
+    origin = np.zeros((problem.columns, k))
+    if problem.centred:
+        origin[:s] = problem.shared[0, :, None]
+        origin[s:] = np.reshape([f.pick(present.argmax(axis=0)) for f in problem.own], (-1, k))
+    totals = np.zeros((problem.stratum_count, k))
+    sums, squares = np.zeros((len(totals), *origin.shape)), np.zeros(origin.shape)
+    for stratum, rows in problem.blocks(max(_BLOCK_VALUES // (k + problem.columns), 64)):
+        w, x = weights[rows], problem.shared[rows] - origin[:s, 0]
+        totals[stratum] += w.sum(axis=0)
+        sums[stratum, :s] += x.T @ w
+        squares[:s] += (x * x).T @ w
+        for i, field in enumerate(problem.own, s):
+            x = np.where(present[rows], field.read(rows) - origin[i], 0)
+            sums[stratum, i] += dot(w, x)
+            squares[i] += dot(w * x, x)
+    offsets = sums * reciprocal(totals * problem.centred)[:, None]
+    spread = np.sqrt(np.abs(squares - (sums * offsets).sum(axis=0)) / totals.sum(axis=0))
+    return totals, origin + offsets, spread
 
 
 def _sums(problem: Problem, present: Array, origin: Array) -> Sums:
@@ -114,31 +131,8 @@ def _farthest(problem: Problem, present: Array, root: Array, x_mean: Array) -> A
     for start in range(0, problem.samples, size):
         block = slice(start, start + size)
         z = Rows.of(problem, block).combine(root, x_mean)
-        leverage = np.where(present[block], np.einsum("pmk,pmk->mk", z, z), 0)
-        farthest = np.maximum(farthest, leverage.max(axis=0))
+        leverage = np.einsum("pmk,pmk->mk", z, z)
+        leverage *= present[block]
+        farthest = np.fmax(farthest, np.fmax.reduce(leverage))
     # The margin keeps the farthest sample itself inside, whatever rounding does.
     return farthest * (1 + 1e-6)
-
-
-def _errors(visit: Visit, errors: ErrorModel) -> tuple[Array, Array]:
-    """The error model judges each orthonormal direction as it would judge a term."""
-    solution, (cells,) = visit.solution, visit.problem.grid
-    count, dof = visit.own(solution.sums.count), np.broadcast_to(visit.own(solution.dof), cells)
-    found = errors.finish(errors.gather(visit), count, dof)
-    first = int(not visit.problem.centred)
-    own = slice(first, first + len(visit.influence_mixture.coef))
-
-    # A direction that the error model cannot judge, or that is not there, counts as independent.
-    judged = (found.inflation > 0) & (found.dof > 0) & (visit.own(solution.rss) > 0)
-    size = np.ones((visit.original.columns + 1, cells))
-    dofs = size * np.maximum(dof, 1)
-    size[own] = np.sqrt(np.where(judged, found.inflation, 1))
-    # Fewer say that the noise may be a random walk, which has no mean to predict about. Their t
-    # would put limits hundreds of times wider than the noise round the very samples fitted.
-    dofs[own] = np.where(judged, np.maximum(found.dof, np.minimum(dofs[own], 2)), dofs[own])
-    overlap = errors.overlap(visit, size[own] ** 2)
-    scale = reciprocal(np.sqrt(diagonal(overlap))) * judged
-    correlation = np.zeros((len(size), *size.shape))
-    correlation[own, own] = np.nan_to_num(overlap * scale * scale[:, None])
-    diagonal(correlation)[...] = 1
-    return correlation * size * size[:, None], dofs

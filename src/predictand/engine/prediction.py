@@ -1,21 +1,33 @@
 """Making a fit's `Predictor`, and applying it to new samples block by block."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.affine import Frame, Points
+from predictand.core.arrays import ALL, Array
 from predictand.core.error_models import ErrorModel
+from predictand.core.forecast import Block, Outlook
+from predictand.core.inference import critical_t
 from predictand.core.learning import join, learn
-from predictand.core.predictor import Forecast, Predictor, Rows
-from predictand.core.problem import Field, Problem
+from predictand.core.predictor import Predictor
+from predictand.core.problem import UNBOUNDED, Field, Problem
 from predictand.engine import threads
 from predictand.engine.fit import carry_out
 from predictand.engine.job import Plan
-from predictand.engine.tiles import BLOCK_VALUES
-from predictand.errors import InputError
+from predictand.errors import InputError, holds_infinity
+
+Outcome = TypeVar("Outcome")
+
+_ATTRIBUTES = ("mean", "lower", "upper", "mean_lower", "mean_upper", "extrapolating", "distance")
+_PAIRS = ("lower", "upper"), ("mean_lower", "mean_upper"), ("extrapolating", "distance")
+_FEWEST_ROWS = 16
+_COPY = 2**18
+_BLOCK = 2**19
 
 
 def predictor_of(problem: Problem, errors: ErrorModel | None) -> Predictor:
@@ -31,6 +43,79 @@ def joined(problem: Problem, parts: Sequence[tuple[Array, Predictor]]) -> Predic
     return join(parts, math.prod(problem.grid), order)
 
 
+@dataclass(frozen=True, eq=False)
+class Forecast(Mapping[str, Array]):
+    """The arrays (m, cells) of a prediction, each made when it is first read.
+
+    It has its own copy of the new samples, laid out as a `Block` takes them.
+    """
+
+    outlook: Outlook
+    cells: int
+    own: Sequence[Array]  # each (m, cells), as precise as it came
+    strata: Array | None
+    weights: Array | None
+    _made: dict[str, Array] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in _ATTRIBUTES:
+            raise KeyError(name)
+        # With few cells, the arithmetic that a pair shares costs more than a second array.
+        pairs = _PAIRS if self.cells < len(self.outlook.shared) else ()
+        self.arrays(*next((pair for pair in pairs if name in pair), [name]))
+        return self._made[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_ATTRIBUTES)
+
+    def __len__(self) -> int:
+        return len(_ATTRIBUTES)
+
+    def items(self) -> ItemsView[str, Array]:
+        self.arrays(*self)
+        return super().items()
+
+    def arrays(self, *names: str) -> list[Array]:
+        """Any of a `Block`'s, in one pass."""
+        if missing := [name for name in names if name not in self._made]:
+            self._made.update(self._make(missing))
+        return [self._made[name] for name in names]
+
+    def __or__(self, other: dict[str, Array]) -> dict[str, Array]:
+        return dict(self.items()) | other
+
+    def __getattr__(self, name: str) -> Array:
+        if name not in ("mean", "noise", "margin", "mean_margin"):
+            raise AttributeError(name)
+        return self.arrays(name)[0]
+
+    def _make(self, names: Sequence[str]) -> dict[str, Array]:
+        shape = self.outlook.shared.shape[1], self.cells
+        made = {n: np.empty(shape, bool if n == "extrapolating" else float) for n in names}
+        size = _BLOCK // (2 if self.outlook.multiplies_out else len(self.outlook.frame.order) + 1)
+        across = _runs(self.cells, max(size // _FEWEST_ROWS, 1))
+
+        def fill(rows: slice) -> None:
+            for cells in across:
+                block = self._block(rows, cells)
+                for name, whole in made.items():
+                    block.write(name, whole[rows, cells])
+
+        _by_rows(fill, shape[0], size // across[0].stop)
+        return made
+
+    def _block(self, rows: slice, cells: slice) -> Block:
+        origins = self.outlook.frame.origin[len(self.outlook.shared) - 1 :]
+        own = [values[rows, cells] - at for values, at in zip(self.own, origins, strict=True)]
+        strata = slice(1) if self.strata is None else self.strata[rows]
+        weights = self.weights
+        if weights is not None:
+            weights = weights[rows] if weights.shape[1] == 1 else weights[rows, cells]
+        return Block(
+            self.outlook, Points(self.outlook.shared[:, rows], own, strata, cells), weights
+        )
+
+
 def forecast(
     predictor: Predictor,
     columns: Sequence[Field],
@@ -38,22 +123,72 @@ def forecast(
     weights: Field | None,
     cells: int,
     level: float,
+    names: Sequence[str] = (),
 ) -> Forecast:
-    """Fields are series, or lie on a grid of `cells` cells."""
-    whole = Forecast(*np.empty((len(Forecast._fields), len(strata), cells)))
+    """Fields are series, or lie on a grid of `cells` cells.
 
-    def read(field: Field, block: slice) -> Array:
-        values = field.floats(block)
-        if field.rows is not None:
-            values[field.rows[block] < 0] = np.nan
-        return values if values.ndim == 1 else values.reshape(len(values), -1)
+    A stratum of −1, like a missing predictor, gives NaN. `names` are those of the columns and
+    the weights, if these may yet hold an infinity, which is refused.
+    """
+    critical_t(level, 1)  # It refuses a bad level.
+    is_shared = [column.values.ndim == 1 for column in columns]
+    frame, count = Frame.of(is_shared, predictor.designs.x_mean), sum(is_shared)
+    ordered = [columns[i] for i in frame.order]
+    shared, is_finite = _differences(ordered[:count], frame.origin[:count], len(strata))
+    if strata.any():
+        shared[0, strata < 0] = np.nan
+    fields = [_copied(field) for field in (*ordered[count:], *filter(None, [weights]))]
+    if not (is_finite and all(finite for _, finite in fields)):
+        for name, given in zip(names, filter(None, [*columns, weights]), strict=False):
+            if np.isinf(given.values).any():
+                raise holds_infinity(name)
+    own = [values for values, _ in fields]
+    own_weights = own.pop() if weights else None
+    outlook = Outlook(predictor, frame, level, len(strata) * cells, shared)
+    return Forecast(outlook, cells, own, strata if strata.any() else None, own_weights)
 
-    def fill(block: slice) -> None:
-        rows = Rows([read(field, block) for field in columns], strata[block])
-        own = read(weights, block).reshape(len(rows.strata), -1) if weights else None
-        for array, part in zip(whole, predictor.forecast(rows, level, own), strict=True):
-            array[block] = part
 
-    size = max(8 * BLOCK_VALUES // (cells * (len(columns) + 2)), 1)
-    threads.run(fill, [slice(start, start + size) for start in range(0, len(strata), size)])
-    return whole
+def _differences(series: Sequence[Field], origin: Array, size: int) -> tuple[Array, bool]:
+    """(1 + s, m) ones and the series less their origins; and whether none is infinite."""
+    table = np.empty((1 + len(series), size))
+
+    def fill(rows: slice) -> bool:
+        table[0, rows], part = 1, table[1:, rows]
+        for row, one, value in zip(part, series, origin, strict=True):
+            np.subtract(one.values[rows], value, out=row)
+        return not np.isinf(part).any()
+
+    return table, all(_by_rows(fill, size, max(_COPY // len(table), 2048)))
+
+
+def _copied(given: Field) -> tuple[Array, bool]:
+    """(m, 1 or cells) with NaN at gaps, and whether no value is infinite."""
+    given = replace(given, values=np.asarray(given.values))
+    size = len(given.values if given.rows is None else given.rows)
+    copy = np.empty((size, *given.values.shape[1:]), np.result_type(given.values, np.float32))
+
+    def fill(rows: slice) -> bool:
+        part = copy[rows]
+        part[:] = given.read(rows)
+        if given.valid != UNBOUNDED:
+            part[~given.present(part)] = np.nan
+        if given.rows is not None:
+            part[given.rows[rows] < 0] = np.nan
+        return not np.isinf(part).any()
+
+    is_finite = all(_by_rows(fill, size, _COPY * size // copy.size))
+    return copy.reshape(size, -1), is_finite
+
+
+def _by_rows(work: Callable[[slice], Outcome], size: int, longest: int) -> list[Outcome]:
+    """Each thread has one stretch of rows, so that none waits for another's fresh pages."""
+    runs = _runs(size, max(longest, 1))
+    shares = _runs(len(runs), -(-len(runs) // threads.workers())) if len(runs) > 1 else [ALL]
+    done = threads.run(lambda share: [work(rows) for rows in runs[share]], shares)
+    return [outcome for share in done for outcome in share]
+
+
+def _runs(size: int, longest: int) -> list[slice]:
+    """Of nearly equal lengths."""
+    length = -(-size // -(-size // longest))
+    return [slice(start, start + length) for start in range(0, size, length)]

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import ALL, Array
+from predictand.core.problem import Field
 from predictand.errors import InputError
 from predictand.inputs.clock import Clock, TimeTerm, is_finer
 from predictand.inputs.columns import Column
@@ -22,6 +24,8 @@ from predictand.inputs.seasons import Averager, Season, parse_seasons
 from predictand.inputs.timeline import Timeline
 from predictand.inputs.variables import Axis, Flavour, Grid, Variable, has_times
 
+_SMALL = 50_000
+
 
 @dataclass(frozen=True)
 class Replayed:
@@ -36,7 +40,8 @@ class Replayed:
 
     @property
     def size(self) -> int:
-        return len(np.arange(self.layout.axis.size)[self.layout.rows])
+        rows = self.layout.rows
+        return len(range(self.layout.axis.size)[rows] if isinstance(rows, slice) else rows)
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,8 @@ class Recipe:
 
     def replay(self, new: Any, time: Any = None, weights: Any = None) -> Replayed:
         """`time` and `weights` are for the new samples: values, or names in `new`."""
+        if time is None and weights is None and self._is_design(new):
+            return self._as_given(new)
         timed = self.clock is not None or self.season is not None
         how = self.grid, self.dim, self.named, self.listed, timed, self.clock, self.responses
         variables = NewData(self.ingredients, *how).variables(new, self._keys, time, weights)
@@ -115,6 +122,28 @@ class Recipe:
             Layout(flavour, grid, (), axis, samples.rows),
             [*notes, *samples.notes],
         )
+
+    def _is_design(self, new: Any) -> bool:
+        """Whether it is a small plain array of the very columns, which needs no reading."""
+        if type(new) is not np.ndarray or new.dtype != np.float64 or not 0 < new.size <= _SMALL:
+            return False
+        return new.shape[1:] == (len(self.columns),) and self._is_verbatim
+
+    def _as_given(self, table: Array) -> Replayed:
+        values = zip(self.columns, table.T.copy(), strict=True)
+        flavour = self.flavour if self.grid.shape else "numpy"
+        layout = Layout(flavour, self.grid, (), Axis(len(table)), ALL)
+        return Replayed([Column(name, Field(x)) for name, x in values], [], None, None, layout, [])
+
+    @cached_property
+    def _is_verbatim(self) -> bool:
+        """Whether the columns are the variables themselves, in order, and time plays no part."""
+        if self.clock or self.season or self.dim is not None:
+            return False
+        if any(i.is_field or i.clock or i.levels is not None for i in self.ingredients.values()):
+            return False
+        factors = [self.memory.factors[name] for name in self.columns]
+        return factors == [((key, False),) for key in self.ingredients]
 
     @property
     def _keys(self) -> list[str]:

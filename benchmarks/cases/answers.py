@@ -1,0 +1,156 @@
+"""What is asked of a finished fit: predictions, and a printed summary with its checks."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+import xarray as xr
+from scipy import stats
+from sklearn.linear_model import LinearRegression
+
+import predictand as pt
+from cases import Case, case, field, index, rng, table
+from predictand.engine.threads import workers
+
+SHAPE = (444, 121, 240)
+LARGE, SMALL = 400_000, 200
+regress = partial(pt.regress, errors="independent")
+
+
+def target(rows):
+    return 2 if rows >= LARGE else 1
+
+
+def ols(y, x):
+    return sm.OLS(y, sm.add_constant(x)).fit()
+
+
+def writing_limit(size):
+    """An entry of `Case.peers` that only fills a new float64 array, on every core."""
+
+    def write():
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda part: part.fill(1), np.array_split(np.empty(size), workers())))
+
+    return {"limit: writing the output once": (write, None)}
+
+
+def printing(shape):
+    y, x = table(*shape)
+    ratio = 1 if len(y) == SMALL else 2
+    peers = {"statsmodels `summary`": (lambda: str(ols(y, x).summary()), ratio)}
+    return Case(lambda: str(regress(y, on=x)), peers)
+
+
+for n, p in [(SMALL, 3), (LARGE, 12), (5000, 300)]:
+    case(f"Fit and print with checks, {n:,}×{p}")(partial(printing, (n, p)))
+
+
+@case("Field 444×121×240, fit and print with checks")
+def _():
+    y, x = field(SHAPE), index(field(SHAPE))
+    peers = {"`xr.corr`": (lambda: str(xr.corr(x, y, "time")), 2)}
+    return Case(lambda: str(pt.regress(y, on=x)), peers)
+
+
+def table_limits(rows, wrap=np.asarray):
+    (y, x), (_, new) = table(1000, 12), table(rows, 12)
+    ours, theirs, given = regress(y, on=wrap(x)), ols(y, x), wrap(new)
+
+    def peer():
+        return theirs.get_prediction(sm.add_constant(new)).conf_int(obs=True)
+
+    def limits():
+        found = ours.predict(given)
+        return found.lower, found.upper
+
+    return Case(limits, {"statsmodels `get_prediction`": (peer, target(rows))})
+
+
+for rows in (SMALL, LARGE):
+    case(f"`predict`, {rows:,} rows")(partial(table_limits, rows))
+for name, wrap in {"pandas": pd.DataFrame, "Polars": pl.DataFrame}.items():
+    case(f"`predict`, 400,000 rows of {name}")(partial(table_limits, LARGE, wrap))
+
+
+@case("`predict`, 400,000 rows, formula with 10 categories")
+def _():
+    def frame(rows):
+        y, x = table(rows, 3)
+        sites = rng.choice([f"s{i}" for i in range(10)], rows)
+        return pd.DataFrame(x).add_prefix("x").assign(y=y, site=sites)
+
+    old, new, formula = frame(1000), frame(LARGE), "y ~ x0 + x1 + x2 + site"
+    ours, theirs = regress(formula, old), smf.ols(formula, old).fit()
+
+    def limits():
+        found = ours.predict(new)
+        return found.lower, found.upper
+
+    peer = lambda: theirs.get_prediction(new).conf_int(obs=True)  # noqa: E731
+    return Case(limits, {"statsmodels `get_prediction`": (peer, 2)})
+
+
+@case("`predict`, 400,000 rows, the mean alone")
+def _():
+    (y, x), (_, new) = table(1000, 12), table(LARGE, 12)
+    ours, theirs, learnt = regress(y, on=x), ols(y, x), LinearRegression().fit(x, y)
+    peers = {
+        "statsmodels `predict`": (lambda: theirs.predict(sm.add_constant(new)), 2),
+        "scikit-learn `predict`": (lambda: learnt.predict(new), 2),
+    }
+    return Case(lambda: ours.predict(new).mean, peers)
+
+
+@case("Field 444×121×240, `predict`, the mean")
+def _():
+    y, x = field(SHAPE), index(field(SHAPE))
+    fit = regress(y, on=x)
+    intercept, slope = fit.coef
+    peers = {"xarray": (lambda: intercept + slope * x, 2)} | writing_limit(y.size)
+    return Case(lambda: fit.predict(x).mean, peers, y.nbytes)
+
+
+def field_limit(gaps, errors):
+    """The peer is given each cell's sums, and knows only independent errors."""
+    y = field(SHAPE, gaps=gaps)
+    x = index(y)
+    fit = pt.regress(y, on=x, errors=errors)
+    seen = x.where(y.notnull()) if gaps else x
+    n, centre = seen.count("time"), seen.mean("time")
+    squares = n * seen.var("time")
+    (intercept, slope), scale = fit.coef, fit.residual_sd * stats.t.ppf(0.975, n - 2)
+
+    def peer():
+        return intercept + slope * x + scale * np.sqrt(1 + 1 / n + (x - centre) ** 2 / squares)
+
+    peers = {"xarray, independent errors": (peer, 2)} | writing_limit(y.size)
+    return Case(lambda: fit.predict(x).upper, peers, y.nbytes)
+
+
+FIELDS = {"": (0.01, "independent"), ", no gaps": (0, "independent"), ", `serial`": (0.01, "auto")}
+for label, choice in FIELDS.items():
+    case(f"Field 444×121×240, `predict`, a limit{label}")(partial(field_limit, *choice))
+
+
+@case("Field 444×121×240, `predict`, a limit, 5 predictors")
+def _():
+    y = field(SHAPE)
+    x = xr.Dataset({name: index(y) for name in "abcde"})
+    fit = regress(y, on=x)
+    design = x.assign(Intercept=xr.ones_like(x.a))[fit.terms].to_dataarray("term")
+    pairs = design * design.rename(term="other")
+    products = xr.dot(y.notnull() * 1.0, pairs, dim="time", optimize=True)
+    inverse = products.copy(data=np.linalg.pinv(products))
+    coef, scale = fit.coef, fit.residual_sd * stats.t.ppf(0.975, fit.n - 6)
+
+    def peer():
+        leverage = xr.dot(pairs, inverse, optimize=True)
+        return xr.dot(design, coef, optimize=True) + scale * np.sqrt(1 + leverage)
+
+    peers = {"xarray `dot`, through BLAS": (peer, 2)} | writing_limit(y.size)
+    return Case(lambda: fit.predict(x).upper, peers, y.nbytes)

@@ -1,0 +1,124 @@
+"""Predictions that are large enough to be made in blocks, and that are made only when read."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import labelled, months, red_noise, with_gaps
+from scipy import linalg, stats
+
+import predictand as pt
+from predictand.engine import prediction
+
+NAMES = "mean", "lower", "upper", "mean_lower", "mean_upper", "distance", "extrapolating"
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(prediction, "_BLOCK", 2**12)
+    monkeypatch.setattr(prediction, "_COPY", 2**10)
+
+
+def assert_like_textbook(found, y, x, new, cell=()):
+    """By QR, on the columns less those of one sample."""
+    x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+    design, at = (np.column_stack([np.ones(len(v)), v - x[0]]) for v in (x, new))
+    q, r = np.linalg.qr(design)
+    z, dof = linalg.solve_triangular(r, at.T, trans="T", check_finite=False), len(y) - len(r)
+    scale = stats.t.ppf(0.975, dof) * np.linalg.norm(y - q @ (q.T @ y)) / dof**0.5
+    mean, leverage = found.mean[:, *cell], (z**2).sum(axis=0)
+    assert_allclose(mean, y @ q @ z, rtol=1e-8, atol=1e-8)
+    assert_allclose(found.upper[:, *cell] - mean, scale * np.sqrt(1 + leverage), rtol=1e-8)
+    assert_allclose(mean - found.mean_lower[:, *cell], scale * np.sqrt(leverage), rtol=1e-8)
+
+
+@pytest.mark.parametrize("trouble", ["none", "offsets", "collinear", "narrow cell", "far"])
+def test_a_gappy_field_equals_the_textbook(rng, trouble):
+    y = with_gaps(rng.normal(size=(80, 300)), rng, 0.1)
+    x, new = rng.normal(size=(80, 2)), rng.normal(size=(100, 2))
+    y[:, 0] = np.nan
+    if trouble == "offsets":
+        x, new = (v * [1e-9, 1e3] + [0, 1e10] for v in (x, new))
+    elif trouble == "collinear":
+        x, new = (v @ [[1, 1], [0, 1e-5]] for v in (x, new))
+    elif trouble == "narrow cell":
+        y[8:, 1], x[:8], new[:8] = np.nan, 3 + x[:8] * 1e-5, 3 + new[:8] * 1e-5
+    elif trouble == "far":
+        new[0] *= 1e7
+    new[-1, 0] = np.nan
+    found = pt.regress(y, on=x).predict(new)
+    assert np.isnan(found.upper[:, 0]).all()
+    for cell in (1, 299):
+        assert_like_textbook(found, y[:, cell], x, new, (cell,))
+
+
+@pytest.mark.parametrize("options", [{}, {"anomalies": True}, {"errors": "hc3"}])
+@pytest.mark.parametrize("gaps", [0, 0.05])
+def test_many_samples_are_predicted_as_each_is_alone(rng, options, gaps):
+    y = labelled(with_gaps(red_noise(rng, (96, 15, 20), 0.7), rng, gaps))
+    x = pd.DataFrame(red_noise(rng, (96, 2), 0.7), months(96), ["a", "b"])
+    fit = pt.regress(y, on=x, **options)
+    together = fit.predict(x, 0.99)
+    for row in (0, 50, 95):
+        alone = fit.predict(x[row : row + 1], 0.99)
+        for name in NAMES:
+            assert_allclose(getattr(together, name)[row], getattr(alone, name)[0], atol=2e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float32, lambda v: v[::-2]])
+def test_a_tall_table_equals_the_textbook(rng, form):
+    x, new = rng.normal(1e4, size=(50, 6)), form(rng.normal(1e4, size=(20_000, 6)))
+    y, new[7, 2] = rng.normal(size=50), np.nan
+    fit = pt.regress(y, on=x)
+    assert_like_textbook(fit.predict(new), y, x, new)
+    new[-1, 4] = -np.inf
+    with pytest.raises(pt.InputError, match="'x4' holds an infinity"):
+        fit.predict(new)
+
+
+@pytest.mark.parametrize("samples", [3, 2000])
+def test_new_data_may_change_before_a_prediction_is_read(rng, samples):
+    def draw(count):
+        return {"a": rng.normal(size=(count, 40)).astype("f4"), "b": rng.normal(size=count)}
+
+    fit = pt.regress(rng.normal(size=(30, 40)), on=draw(30))
+    new, weights = draw(samples), rng.uniform(1, 2, samples)
+    expected = fit.predict(new, weights=weights).to_dataset()
+    found = fit.predict(new, weights=weights)
+    new["a"][:] = new["b"][:] = weights[:] = 9
+    for name in NAMES:
+        assert_array_equal(getattr(found, name), expected[name])
+
+
+def test_a_new_field_has_its_gaps_and_refusals(rng):
+    x = labelled(rng.normal(size=(400, 3, 4)), name="x")
+    fit, new = pt.regress(2 * x + 1, on=x), x.copy().assign_attrs(valid_max=50)
+    new[5, 1, 1], new.encoding["dtype"] = 99, new.dtype
+    for given in (new, new.chunk(time=100)):
+        assert_allclose(fit.predict(given).mean, (2 * new + 1).where(new < 50), atol=1e-12)
+    new[-1, 0, 0] = np.inf
+    with pytest.raises(pt.InputError, match="'x' holds an infinity"):
+        fit.predict(new)
+
+
+def test_an_unread_prediction_is_kept_whole(rng, tmp_path):
+    x = rng.normal(size=(30, 2))
+    fit = pt.regress(rng.normal(size=30), on=x)
+    fit.predict(x).save(tmp_path / "new.nc")
+    expected = fit.predict(x.tolist()).to_dataframe()
+    for found in (pt.load(tmp_path / "new.nc"), pickle.loads(pickle.dumps(fit.predict(x)))):
+        pd.testing.assert_frame_equal(found.to_dataframe(), expected)
+    with pytest.raises(pt.InputError, match="level=95"):
+        fit.predict(x, 95)
+
+
+@pytest.mark.parametrize("formula", ["b + a", "a + b:a", "log(a) + b", "a + C(b)", "a + year"])
+def test_a_small_array_is_read_as_a_list_is(rng, formula):
+    table = {name: rng.integers(1, 3, 30) * 1.0 for name in ("a", "b")}
+    table |= {"y": rng.normal(size=30), "year": np.arange(1990.0, 2020)}
+    fit, new = pt.regress(f"y ~ {formula}", table), np.array([[1.0, 2], [2, 1], [np.nan, 1]])
+    pd.testing.assert_frame_equal(
+        fit.predict(new).to_dataframe(), fit.predict(new.tolist()).to_dataframe()
+    )
