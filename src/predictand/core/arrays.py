@@ -4,6 +4,7 @@ Shapes are written with these letters throughout the core: n samples, c cells, g
 p columns, t reported terms, and k, which is 1 when the cells share one design and c otherwise.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -28,14 +29,26 @@ def apply(matrices: Array, vectors: Array) -> Array:
 
 
 def transform(matrix: Array, stack: Array) -> Array:
-    """Multiply every cell's matrix (b, p, k) by one matrix (a, b)."""
+    """Multiply each cell's matrix (b, p, k) by another: one for all (a, b), or (a, b, k)."""
     rows, columns, cells = stack.shape
+    if matrix.ndim == 3:
+        if matrix.shape[2] > 1:
+            return np.einsum("abk,bpk->apk", matrix, stack)
+        matrix = matrix[..., 0]
     return (matrix @ stack.reshape(rows, columns * cells)).reshape(len(matrix), columns, cells)
 
 
 def dot(a: Array, b: Array) -> Array:
     """Sum products over the axis before the cells."""
     return np.einsum("...nc,...nc->...c", a, b)
+
+
+def zero_gaps(series: Iterable[Array], present: Array) -> None:
+    """Put zeros in float64 arrays where `present` is false, with no branch to mispredict."""
+    all_bits = np.negative(present.view(np.int8))
+    for values in series:
+        bits = values.view(np.int64)
+        bits &= all_bits
 
 
 def diagonal(matrices: Array) -> Array:

@@ -13,13 +13,15 @@ import numpy as np
 from predictand.core import double_double
 from predictand.core.arrays import EPS, Array
 from predictand.core.problem import Problem
+from predictand.core.spans import Span
 from predictand.core.sums import refuse_extremes
-from predictand.core.triangles import Runner, Triangle, in_turn, row_blocks
+from predictand.core.tables import combine, row_blocks, shifted
+from predictand.core.triangles import Runner, Triangle, in_turn
 
 # Rotations of designs up to this many entries are always done in double-double. Larger ones are
 # when plain arithmetic would leave fewer than 10 digits.
 _ALWAYS_PRECISE = 50_000
-_LARGEST_PLAIN_CONDITION = 1e6
+PLAIN_GROWTH = 1e6
 
 
 @dataclass(frozen=True)
@@ -27,39 +29,88 @@ class Basis:
     """Columns B = X·rotation + offset, and how their coefficients γ give the terms' β."""
 
     origin: Array  # (shared,) subtracted from the shared columns before summing
-    readout: Array  # (t, p) β = readout·γ
-    offset: Array  # (p,)
-    loadings: Array  # (p, t) the terms, less nuisances, are B·loadings
+    readout: Array  # (t, p, k) β = readout·γ
+    offset: Array  # (p, k)
+    loadings: Array  # (t, p, k) the terms, less nuisances, are loadings·B
     nuisance: Array  # (p,)
-    precision: Array  # (p,) relative rounding; 0 for a rotated column, whose rank is settled
-    constant: Array  # (t,) terms with nothing left to explain with
-    aliased: Array  # (t,) terms that cannot be told apart
-    # The same two maps for all the problem's columns, nuisances included.
-    whole_readout: Array
-    whole_loadings: Array
-    aliased_intercept: bool = False
+    precision: Array  # (p,) relative rounding; 0 for a rotated column that every cell uses
+    constant: Array  # (t, k) terms with nothing left to explain with
+    aliased: Array  # (t, k) terms that cannot be told apart
+    aliased_intercept: Array  # (k,)
+    whole_readout: Array  # (columns, p, k) for all the problem's columns, nuisances included
+    whole_loadings: Array  # (p, columns, k)
 
     @classmethod
     def verbatim(cls, problem: Problem) -> Self:
         """The problem's own columns."""
-        whole = np.eye(problem.columns)
+        whole = np.eye(problem.columns)[..., None]
         readout = whole[problem.terms]
-        none = np.zeros(len(readout), bool)
-        origin = problem.shared[0].astype(np.float64) * problem.centred
-        precision = np.array([*problem.precision, *(field.precision for field in problem.own)])
-        offset = np.zeros(problem.columns)
+        none = np.zeros((len(readout), 1), bool)
         return cls(
-            origin,
-            readout,
-            offset,
-            readout.T,
-            problem.nuisance,
-            precision,
-            none,
-            none,
-            whole,
-            whole,
+            origin=problem.shared[0].astype(np.float64) * problem.centred,
+            readout=readout,
+            offset=np.zeros((problem.columns, 1)),
+            loadings=readout,
+            nuisance=problem.nuisance,
+            precision=problem.precisions,
+            constant=none,
+            aliased=none,
+            aliased_intercept=np.zeros(1, bool),
+            whole_readout=whole,
+            whole_loadings=whole,
         )
+
+    @classmethod
+    def orthonormal(cls, problem: Problem, spread: Array, mean: Array, weight: Array) -> Self:
+        """With the problem's first s columns rotated, nuisances first, and the rest as they are.
+
+        Each of k designs gives the factor (k, s, s) of those columns less their means (k, s), and
+        its total weight (k,). The problem's samples are not read.
+        """
+        (k, s), terms = mean.shape, problem.terms
+        sizes, level = np.linalg.norm(spread, axis=1), mean * np.sqrt(weight)[:, None]
+        refuse_extremes(problem.names, sizes.T**2, spread.transpose(1, 2, 0))
+        # The rounding that each column came with, and what factorising it adds.
+        noise = np.hypot(problem.precisions[:s] * np.hypot(sizes, level), 16 * EPS * sizes)
+
+        aside, rest = (np.flatnonzero(problem.nuisance[:s] == is_so) for is_so in (True, False))
+        first = Span.of(spread[..., aside], noise[:, aside])
+        overlap = first.directions.mT @ spread[..., rest]
+        second = Span.of(spread[..., rest] - first.directions @ overlap, noise[:, rest])
+        # Both are (k, columns, directions).
+        readout, loadings = np.zeros((2, k, problem.columns, problem.columns))
+        u, own = len(aside), np.arange(s, problem.columns)
+        readout[:, aside, :u], loadings[:, aside, :u] = first.matrix, first.loadings.mT
+        readout[:, rest, u:s], loadings[:, rest, u:s] = second.matrix, second.loadings.mT
+        readout[:, aside, u:s] = -first.matrix @ overlap @ second.matrix
+        loadings[:, rest, :u] = overlap.mT
+        readout[:, own, own] = loadings[:, own, own] = 1
+        constant, aliased = np.zeros((2, problem.columns, k), bool)
+        constant[rest], aliased[rest] = second.constant.T, second.aliased.T
+
+        # One design drops what it does not span. Among several, that is a column of zeros.
+        kept = np.hstack([first.kept, second.kept, np.ones((k, len(own)), bool)])
+        used = kept[0] | (k > 1)
+        readout, loadings = (np.moveaxis(m[..., used], 0, -1) for m in (readout, loadings))
+        nuisance = np.append(np.arange(s) < u, problem.nuisance[s:])[used]
+        return cls(
+            origin=np.zeros(used[:s].sum()),
+            readout=readout[terms],
+            offset=-np.einsum("ks,spk->pk", mean, readout[:s]),
+            loadings=loadings[terms] * ~nuisance[:, None],
+            nuisance=nuisance,
+            precision=np.append(EPS * ~kept[:, :s].all(axis=0), problem.precisions[s:])[used],
+            constant=constant[terms],
+            aliased=aliased[terms],
+            aliased_intercept=second.confounds(level[:, rest]),
+            whole_readout=readout,
+            whole_loadings=loadings.swapaxes(0, 1),
+        )
+
+    def growth(self, spread: Array) -> Array:
+        """(k,) the factor by which rotating the columns magnifies their rounding."""
+        sizes = np.linalg.norm(spread, axis=1).T
+        return np.abs(self.whole_readout[: len(sizes)] * sizes[:, None]).max((0, 1), initial=0)
 
 
 @dataclass(frozen=True)
@@ -84,54 +135,11 @@ class Axes:
     @classmethod
     def of(cls, problem: Problem, summary: Triangle) -> Self:
         """The problem says what the columns are. Its samples are not read."""
-        triangle, mean, total = summary.spread, summary.mean, summary.weight
-        s = len(mean)
-        sizes = _norms(triangle)
-        refuse_extremes(problem.names, sizes[:, None] ** 2, triangle[..., None])
-        # The rounding that each column came with, and what factorising it adds.
-        noise = np.hypot(problem.precision * np.hypot(sizes, mean * total**0.5), 16 * EPS * sizes)
-
-        nuisance = problem.nuisance[:s]
-        first = _Span.of(triangle[:, nuisance], noise[nuisance])
-        overlap = first.directions.T @ triangle[:, ~nuisance]
-        second = _Span.of(triangle[:, ~nuisance] - first.directions @ overlap, noise[~nuisance])
-        u, rank = first.rank, first.rank + second.rank
-        matrix = np.zeros((s, rank))
-        matrix[nuisance, :u] = first.matrix
-        matrix[nuisance, u:] = -first.matrix @ overlap @ second.matrix
-        matrix[~nuisance, u:] = second.matrix
-        offset = -mean @ matrix
-
-        # Own columns pass through unchanged, after the rotated ones.
-        own, terms = len(problem.own), problem.terms
-        readout = np.zeros((s + own, rank + own))
-        loadings = np.zeros((rank + own, s + own))
-        readout[:s, :rank] = matrix
-        readout[s:, rank:] = loadings[rank:, s:] = np.eye(own)
-        loadings[u:rank, :s][:, ~nuisance] = second.loadings
-        whole_loadings = loadings.copy()
-        whole_loadings[:u, :s][:, nuisance], whole_loadings[:u, :s][:, ~nuisance] = (
-            first.loadings,
-            overlap,
-        )
-        constant, aliased = np.zeros((2, s + own), bool)
-        constant[:s][~nuisance], aliased[:s][~nuisance] = second.constant, second.aliased
-        basis = Basis(
-            origin=np.zeros(rank),
-            readout=readout[terms],
-            offset=np.append(offset, np.zeros(own)),
-            loadings=loadings[:, terms],
-            nuisance=np.append(np.arange(rank) < u, problem.nuisance[s:]),
-            precision=np.array([0.0] * rank + [field.precision for field in problem.own]),
-            constant=constant[terms],
-            aliased=aliased[terms],
-            whole_readout=readout,
-            whole_loadings=whole_loadings,
-            aliased_intercept=second.confounds(mean[~nuisance] * total**0.5),
-        )
-        growth = np.abs(matrix * sizes[:, None]).max(initial=0)
-        precise = summary.count * s <= _ALWAYS_PRECISE or growth > _LARGEST_PLAIN_CONDITION
-        return cls(basis, np.vstack([offset, matrix]), summary, precise)
+        spread, s = summary.spread[None], len(summary.origin)
+        basis = Basis.orthonormal(problem, spread, summary.mean[None], np.array([summary.weight]))
+        matrix = np.vstack([basis.offset.T, basis.whole_readout[:s, :, 0]])[:, : len(basis.origin)]
+        precise = summary.count * s <= _ALWAYS_PRECISE or basis.growth(spread)[0] > PLAIN_GROWTH
+        return cls(basis, matrix, summary, precise)
 
     def rotate(self, problem: Problem, run: Runner = in_turn) -> Rotation:
         """For any samples of a problem without strata."""
@@ -142,14 +150,14 @@ class Axes:
             if problem.tails:
                 columns, tails = double_double.add(columns, tails + problem.tails() @ matrix)
             return self.restated(problem, columns, tails)
-        columns, shift = np.empty((len(shared), matrix.shape[1])), self.triangle.offset @ matrix
+        columns = np.empty((matrix.shape[1], len(shared)))
+        about_origin = np.vstack([-self.triangle.offset @ matrix, matrix])
 
         def fill(rows: slice) -> None:
-            np.matmul(shared[rows] - self.triangle.origin, matrix, out=columns[rows])
-            columns[rows] -= shift
+            combine(about_origin.T, shifted([shared], self.triangle.origin, rows), columns[:, rows])
 
-        run(fill, row_blocks(*shared.shape))
-        return self.restated(problem, columns)
+        run(fill, row_blocks(len(shared), len(about_origin)))
+        return self.restated(problem, columns.T)
 
     def restated(self, problem: Problem, columns: Array, tails: Array | None = None) -> Rotation:
         """The problem with some values of B for its shared columns."""
@@ -165,11 +173,14 @@ class Axes:
         return Rotation(rotated, basis, self.matrix, tails)
 
 
-def rotate(problem: Problem, run: Runner = in_turn) -> Rotation:
-    """Make the shared columns orthonormal under the shared weights, nuisances first."""
+def rotate(problem: Problem, run: Runner = in_turn, known: Triangle | None = None) -> Rotation:
+    """Make the shared columns orthonormal under the shared weights, nuisances first.
+
+    A `known` factor of them saves a pass. If it is rough they are only nearly orthonormal.
+    """
     shared, weights = problem.shared, problem.weights
     if problem.strata is None:
-        summary = Triangle.of([shared], weights, run)
+        summary = known or Triangle.of([shared], weights, run)
         axes = Axes.of(problem, summary if problem.centred else summary.through_zero())
         return axes.rotate(problem, run)
     centred = centre(problem, shared)
@@ -188,48 +199,3 @@ def centre(problem: Problem, values: Array) -> Array:
         np.subtract(block, weights @ block / weights.sum(), out=block)
         centred[samples] = block
     return centred
-
-
-@dataclass(frozen=True)
-class _Span:
-    """What some columns span, judged against the rounding noise in each."""
-
-    directions: Array  # (rows, rank) orthonormal
-    matrix: Array  # (columns, rank) columns·matrix = directions, with the least standardised norm
-    loadings: Array  # (rank, columns) directions·loadings = columns
-    constant: Array
-    aliased: Array
-    null: Array  # (dependencies, columns) in the columns' own units
-    tolerance: float
-
-    @classmethod
-    def of(cls, columns: Array, noise: Array) -> Self:
-        sizes = _norms(columns)
-        constant = sizes <= 2 * noise
-        unit = np.divide(1, sizes, out=np.zeros_like(sizes), where=~constant)
-        live = np.flatnonzero(~constant)
-        left, singular, live_right = np.linalg.svd((columns * unit)[:, live], full_matrices=False)
-        right = np.zeros((len(live), len(sizes)))
-        right[:, live] = live_right
-        # A combination of columns is nothing if it is no larger than the noise that it carries.
-        floor = 2 * np.linalg.norm(right * (noise * unit), axis=1)
-        kept = singular > floor
-        tolerance = float(np.sqrt(floor[~kept].max(initial=EPS)))
-        aliased = np.linalg.norm(right[~kept], axis=0) > tolerance
-        matrix = (right[kept] * unit).T / singular[kept]
-        loadings = singular[kept, None] * right[kept] * sizes
-        null = right[~kept] * unit * aliased
-        return cls(left[:, kept], matrix, loadings, constant, aliased, null, tolerance)
-
-    @property
-    def rank(self) -> int:
-        return self.matrix.shape[1]
-
-    def confounds(self, means: Array) -> bool:
-        """Whether the columns, before their means were removed, can make up a constant."""
-        made = np.abs(self.null @ means) > self.tolerance * (1 + np.abs(self.null) @ np.abs(means))
-        return bool(made.any() or means[self.constant].any())
-
-
-def _norms(columns: Array) -> Array:
-    return np.linalg.norm(columns, axis=0)

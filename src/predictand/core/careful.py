@@ -9,7 +9,11 @@ from predictand.core.arrays import EPS, Array, dot
 from predictand.core.basis import Basis, centre, rotate
 from predictand.core.problem import Field, Problem
 from predictand.core.refine import refine
-from predictand.core.triangles import Runner, in_turn
+from predictand.core.solve import Solution
+from predictand.core.triangles import Runner, Triangle, in_turn
+
+# Five digits are left, which is plenty for a rotation whose result is summed afresh.
+_ROUGH_LOSS = 1e11
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,22 @@ def alike_cells(tile: Problem) -> Iterator[Array]:
     yield from map(np.array, groups.values())
 
 
-def restate(alike: Problem, run: Runner = in_turn) -> Restated:
+def rough_factor(problem: Problem, solution: Solution) -> Triangle | None:
+    """From the cross-products of one large design, if they kept enough digits to rotate it by."""
+    sums = solution.sums
+    if problem.own or problem.strata is not None or len(sums.count) > 1 or solution.constant.any():
+        return None
+    if not solution.loss.max() <= _ROUGH_LOSS:
+        return None
+    products = np.block([[sums.weight, sums.x[..., 0]], [sums.x[0], sums.xx[..., 0]]])
+    factor = np.linalg.cholesky(products, upper=True)
+    return Triangle(int(sums.count[0]), sums.x_origin[:, 0], factor)
+
+
+def restate(alike: Problem, run: Runner = in_turn, known: Triangle | None = None) -> Restated:
     present = alike.select(np.zeros(1, int)).present()[:, 0]
     whole = without_gaps(alike, present)
-    rotation = rotate(whole, run)
+    rotation = rotate(whole, run, known)
     columns, basis = rotation.problem.shared, rotation.basis
     y = whole.response.values
     w = np.ones((len(y), 1)) if whole.weights is None else whole.weights[:, None]
@@ -82,7 +98,7 @@ def without_gaps(alike: Problem, present: Array) -> Problem:
         alike,
         response=Field(alike.response.read(rows).astype(np.float64)),
         shared=np.hstack([shared, *(field.read(rows) for field in own)]) if own else shared,
-        precision=np.append(alike.precision, [field.precision for field in own]),
+        precision=alike.precisions,
         own=(),
         strata=None if alike.strata is None else np.unique_inverse(alike.strata[rows])[1],
         weights=alike.weigh(present[rows, None], rows)[:, 0] if weighted else None,

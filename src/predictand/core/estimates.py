@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from predictand.core.arrays import EPS, Array, Selection, transform
+from predictand.core.arrays import EPS, Array, Selection, apply, dot, transform
 from predictand.core.basis import Basis
 from predictand.core.error_models import Uncertainty
 from predictand.core.inference import two_sided_pvalue
@@ -63,13 +63,13 @@ def finish(
     n = sums.count
     dof = np.where(solution.dof > 0, solution.dof, np.nan)
     residual_sd = np.sqrt(rss / dof)
-    inflation, term_dof, n_eff = uncertainty or (np.ones(1), dof, n)
+    inflation, term_dof, n_eff = uncertainty[:3] if uncertainty else (np.ones(1), dof, n)
     # An exact fit has no noise to model.
     inflation = np.where(rss > 0, inflation, 1)
     stderr = residual_sd * np.sqrt(solution.unit_variance * inflation)
 
-    constant = basis.constant[:, None] | (np.abs(basis.readout) @ solution.constant > 0)
-    aliased = basis.aliased[:, None] | constant
+    constant = basis.constant | (apply(np.abs(basis.readout), solution.constant) > 0)
+    aliased = basis.aliased | constant
     spread = np.sqrt(_term_squares(basis, solution))
     if problem.intercept:
         offsets = (solution.constant & (sums.x_origin != 0)).any(axis=0)
@@ -121,7 +121,9 @@ def condition_numbers(visit: Visit) -> list[Array]:
         squares = np.nan_to_num(solution.partial_xx[keep][:, keep][..., regular].T)
         scale = np.sqrt(np.abs(np.einsum("kii->ki", squares)))[..., None] + np.finfo(float).tiny
         values, vectors = np.linalg.eigh(squares / scale / scale.mT)
-        root = np.sqrt(np.abs(values))[..., None] * (vectors * scale).mT @ basis.loadings[keep]
+        loadings = basis.loadings[:, keep].T
+        loadings = loadings if len(loadings) == 1 else loadings[regular]
+        root = np.sqrt(np.abs(values))[..., None] * (vectors * scale).mT @ loadings
         unit = np.nan_to_num(root / np.linalg.norm(root, axis=1, keepdims=True))
         condition[regular] = np.linalg.cond(unit)
     return [condition]
@@ -129,5 +131,4 @@ def condition_numbers(visit: Visit) -> list[Array]:
 
 def _term_squares(basis: Basis, solution: Solution) -> Array:
     """(t, k) Σw·x² of each term, once means and nuisances are taken out."""
-    partly = transform(basis.loadings.T, solution.partial_xx)
-    return np.einsum("tpk,pt->tk", partly, basis.loadings)
+    return dot(transform(basis.loadings, solution.partial_xx), basis.loadings)

@@ -1,4 +1,4 @@
-"""The first visit through the kernels: the same `Sums`, for large fields on shared predictors."""
+"""The first visit through the kernels: the same `Sums`, for large fields."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from predictand.core.arrays import Array
+from predictand.core.kernels.own_sums import sum_own
 from predictand.core.kernels.sums import sum_present, sum_response
-from predictand.core.problem import Problem
+from predictand.core.problem import Field, Problem
 from predictand.core.sums import Sums, batch_by_gaps
 
 
@@ -52,13 +53,14 @@ class Octets:
 
     def summarise(self, tile: Problem) -> Iterator[tuple[Array, Sums]]:
         """The cells of each batch of a tile, and their sums."""
+        return self._on_own(tile) if tile.has_own_design else self._on_shared(tile)
+
+    def _on_shared(self, tile: Problem) -> Iterator[tuple[Array, Sums]]:
         field, p = tile.response, len(self.origin)
-        flat, stride = _flatten(field.values)
-        rows = self.samples if field.rows is None else field.rows[self.samples]
+        flat, starts = self._in_memory(field, _float_type([field]))
         origin = np.full(tile.grid, np.nan if tile.centred else 0.0)
-        starts = (rows * stride).astype(np.uint64)
         y, xy, yy, bits = sum_response(
-            flat, starts, self.weights, self.x, self.strata, field.valid, origin
+            flat, starts.astype(np.uint64), self.weights, self.x, self.strata, field.valid, origin
         )
         i, j = np.triu_indices(p)
         for cells, present in batch_by_gaps(bits, can_share=True):
@@ -79,16 +81,49 @@ class Octets:
             )
             yield cells, sums
 
+    def _on_own(self, tile: Problem) -> Iterator[tuple[Array, Sums]]:
+        fields = [*tile.own, tile.response, *filter(None, [tile.own_weights])]
+        flats, starts = zip(*(self._in_memory(f, _float_type(fields)) for f in fields), strict=True)
+        origins = np.full((len(tile.own) + 1, *tile.grid), np.nan if tile.centred else 0.0)
+        valid, roots = np.array([field.valid for field in fields], float), np.sqrt(self.weights)
+        found = sum_own(flats, np.array(starts), valid, roots, self.x, self.strata, origins)
+        cells = np.flatnonzero(found[0])
+        count, totals, products, origins = (a.take(cells, axis=-1) for a in (*found, origins))
+        i, j = np.triu_indices(len(products), 1)
+        products[i, j] = products[j, i]
+        sums = Sums(
+            count=count.astype(int),
+            weight=totals[:, 0],
+            x=totals[:, 1:-1],
+            y=totals[:, -1],
+            xx=products[:-1, :-1],
+            xy=products[-1, :-1],
+            yy=products[-1, -1],
+            x_origin=np.vstack([self.origin[:, None].repeat(len(cells), axis=1), origins[:-1]]),
+            y_origin=origins[-1],
+        )
+        if len(cells):
+            yield cells, sums
+
+    def _in_memory(self, field: Field, dtype: type) -> tuple[Array, Array]:
+        """A field as one contiguous array, and where (octets, 8) each sample's row begins in it."""
+        flat, stride = _flatten(field.values, dtype)
+        return flat, stride * (self.samples if field.rows is None else field.rows[self.samples])
+
+
+def _float_type(fields: list[Field]) -> type:
+    return np.float32 if all(field.values.dtype == np.float32 for field in fields) else np.float64
+
 
 def _pad(series: Array) -> Array:
     """Add series of zeros, because the kernel takes them four at a time."""
     return np.pad(np.ascontiguousarray(series), [(0, -len(series) % 4), (0, 0), (0, 0)])
 
 
-def _flatten(tile: Array) -> tuple[Array, int]:
+def _flatten(tile: Array, dtype: type) -> tuple[Array, int]:
     """The memory under a tile (rows, c) as one contiguous array, and the stride of its rows."""
-    if tile.dtype not in (np.float32, np.float64):
-        tile = tile.astype(np.float64, order="C")
+    if tile.dtype != dtype:
+        tile = tile.astype(dtype, order="C")
     stride, ragged = divmod(tile.strides[0], tile.itemsize)
     if tile.strides[1] != tile.itemsize or stride < 0 or ragged or not tile.flags.aligned:
         tile, stride = tile.copy(), tile.shape[1]

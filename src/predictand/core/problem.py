@@ -36,6 +36,8 @@ class Field:
     def floats(self, samples: Selection = ALL) -> Array:
         """A float64 copy of the values, with NaN wherever they are missing."""
         values = self.read(samples)
+        if self.is_within_range(values):
+            return values.astype(np.float64)
         return np.where(self.present(values), values, np.float64("nan"))
 
     def pick(self, samples: Array) -> Array:
@@ -45,10 +47,23 @@ class Field:
 
     def present(self, values: Array) -> Array:
         """Which of some values are not missing. An infinity is not, so that it gets refused."""
-        if self.valid == UNBOUNDED:
+        if self.is_within_range(values):
             return values == values
         lowest, highest = np.array(self.valid)
         return ((values >= lowest) & (values <= highest)) | np.isinf(values)
+
+    def is_within_range(self, values: Array) -> bool:
+        """Whether a quick look shows that only NaN is missing among some values."""
+        lowest, highest = self.valid
+        if self.valid == UNBOUNDED or not (isinstance(values, np.ndarray) and values.size):
+            return self.valid == UNBOUNDED
+        if lowest > -np.inf and float(np.fmin.reduce(values, None)) < lowest:
+            return False
+        return not float(np.fmax.reduce(values, None)) > highest
+
+    def gathered(self) -> Self:
+        """With its samples and cells picked out once, for work that reads them often."""
+        return replace(self, values=self.read(), rows=None, cells=None)
 
     def tile(self, index: tuple[int | slice, ...]) -> Self:
         """A part of the grid, flattened. It is copied only if the strides demand it."""
@@ -65,7 +80,7 @@ class Problem:
     response: Field
     shared: Array  # (n, columns) the predictors that all cells have in common; all finite
     terms: Array  # the columns to report, in order; the others are nuisances
-    precision: Array  # (columns,) the relative rounding of each shared column
+    precision: Array  # (shared,) the relative rounding of each shared column
     names: tuple[str, ...]  # of every column, then the response, for refusals
     own: tuple[Field, ...] = ()  # the predictors that differ from cell to cell
     centred: bool = True  # whether means are fitted
@@ -84,6 +99,11 @@ class Problem:
     @property
     def columns(self) -> int:
         return self.shared.shape[1] + len(self.own)
+
+    @property
+    def precisions(self) -> Array:
+        """(columns,) the relative rounding of the shared columns, and then of the cells' own."""
+        return np.append(self.precision, [field.precision for field in self.own])
 
     @property
     def grid(self) -> tuple[int, ...]:

@@ -55,12 +55,12 @@ def solve(problem: Problem, basis: Basis, sums: Sums) -> Solution:
     gamma = apply(inverse, xy)
     partial_xx, tss = _take_out(basis.nuisance, xx, xy, yy)
 
-    coef = basis.readout @ gamma
+    coef = apply(basis.readout, gamma)
     reach = transform(basis.readout, inverse)
-    unit_variance = np.einsum("tpk,tp->tk", reach, basis.readout)
+    unit_variance = dot(reach, basis.readout)
     if problem.intercept:
         # The fitted value where every predictor is zero, a step of `lever` from the means.
-        lever = basis.offset[:, None] - sums.x_origin - x_mean[0]
+        lever = basis.offset - sums.x_origin - x_mean[0]
         lever_reach = apply(inverse, lever)
         coef = np.vstack([sums.y_origin + y_mean[0] + dot(lever, gamma), coef])
         reach = np.concatenate([lever_reach[None], reach])

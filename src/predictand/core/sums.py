@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from predictand.core.arrays import Array, Selection, dot
+from predictand.core.arrays import Array, Selection, dot, zero_gaps
 from predictand.core.problem import Problem
+from predictand.core.tables import NARROW, gram, shifted
 from predictand.errors import InputError
 
 # Sharing a factorisation saves less than a second batch costs, for fewer cells than this.
@@ -105,8 +106,7 @@ def sum_blocks(
             for field, origin in zip((*problem.own, problem.response), origins, strict=True)
         ]
         if not complete:
-            for values in series:
-                np.copyto(values, 0.0, where=~here)
+            zero_gaps(series, here)
         count += len(here) if complete else here.sum(axis=0)
         weight[stratum] += w.sum(axis=0)
         x_sum[stratum, :s] += np.dot(x.T, w)  # unlike @, it frees the GIL for a small result
@@ -124,6 +124,46 @@ def sum_blocks(
     x_origin = np.empty((p, k))
     x_origin[:s], x_origin[s:] = shared_origin[:, None], origins[:-1, :k]
     return Sums(count, weight, x_sum, y_sum, xx, xy, yy, x_origin, origins[-1])
+
+
+def is_narrow(problem: Problem, present: Array) -> bool:
+    """Whether a batch is one table, of few enough columns for `sum_table`."""
+    alike = present.shape[1] == 1 and not problem.has_own_design
+    return alike and 1 + problem.columns + problem.grid[0] <= NARROW
+
+
+def sum_table(
+    problem: Problem,
+    present: Array,
+    shared_origin: Array,
+    origins: Array,
+    blocks: Iterable[tuple[int, Selection]],
+) -> Sums:
+    """As `sum_blocks`. All the sums are entries of one product, that of √w·[1, X, y]."""
+    origin, complete = np.append(shared_origin, origins), present.all()
+    products = np.zeros((problem.stratum_count, 1 + len(origin), 1 + len(origin)))
+    count = 0
+    for stratum, samples in blocks:
+        block = shifted([problem.shared[samples], problem.response.read(samples)], origin)
+        if problem.weights is not None:
+            block *= np.sqrt(problem.weights[samples])
+        if not complete:
+            zero_gaps([block], present[samples, 0])
+        count += block.shape[1] if complete else np.count_nonzero(present[samples])
+        products[stratum] += gram(block)
+    x, y = slice(1, 1 + problem.columns), slice(1 + problem.columns, None)
+    totals, whole = products[:, 0], products.sum(axis=0)
+    return Sums(
+        count=np.array([count]),
+        weight=totals[:, :1],
+        x=totals[:, x, None],
+        y=totals[:, y],
+        xx=whole[x, x, None],
+        xy=whole[x, y],
+        yy=whole.diagonal()[y],
+        x_origin=shared_origin[:, None],
+        y_origin=origins[0],
+    )
 
 
 def _weighted_gram(x: Array, weights: Array) -> Array:

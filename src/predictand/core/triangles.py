@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from predictand.core.arrays import Array
+from predictand.core.tables import gram, row_blocks, shifted
 
 # Does a job for each of some blocks of rows, perhaps on threads.
 Runner = Callable[[Callable[[slice], Any], Sequence[slice]], list[Any]]
 
 # LAPACK passes over a block once for each column, so the block must stay in cache.
-_BLOCK_VALUES = 2**16
+_CACHED_VALUES = 2**16
 _ORIGIN_ROWS = 256
 # The factor by which cross-products may let rounding errors grow, which leaves 13 digits.
 _SAFE_LOSS = 1e3
@@ -22,16 +23,13 @@ def in_turn(work: Callable[[slice], Any], blocks: Sequence[slice]) -> list[Any]:
     return list(map(work, blocks))
 
 
-def row_blocks(rows: int, width: int) -> list[slice]:
-    step = max(_BLOCK_VALUES // max(width, 1), 4 * width)
-    return [slice(start, start + step) for start in range(0, rows, step)]
-
-
 def triangle_of(columns: Array) -> Array:
     """The square R of a QR factorisation, from those of blocks of rows."""
     width = columns.shape[1]
-    while len(blocks := row_blocks(*columns.shape)) > 1:
-        columns = np.vstack([np.linalg.qr(columns[block], mode="r") for block in blocks])
+    step = max(_CACHED_VALUES // max(width, 1), 4 * width)
+    while len(columns) > step:
+        blocks = (columns[start : start + step] for start in range(0, len(columns), step))
+        columns = np.vstack([np.linalg.qr(block, mode="r") for block in blocks])
     triangle = np.zeros((width, width))
     triangle[: len(columns)] = np.linalg.qr(columns, mode="r")
     return triangle
@@ -44,7 +42,7 @@ def _factor(block: Callable[[slice], Array], blocks: list[slice], run: Runner) -
         return first
 
     def products_of(columns: Callable[[slice], Array]) -> Array:
-        return np.sum(run(lambda rows: np.dot((a := columns(rows)).T, a), blocks), axis=0)
+        return np.sum(run(lambda rows: gram(columns(rows).T), blocks), axis=0)
 
     sizes = np.linalg.norm(first, axis=0)
     if _is_safe(first.T @ first):
@@ -96,18 +94,14 @@ class Triangle:
         some = np.hstack([table[few] for table in tables], dtype=np.float64)
         w = np.ones(len(some)) if weights is None else weights[few]
         origin = some[0] + w @ (some - some[0]) / w.sum()
-        edges = np.cumsum([0, *(table.shape[1] for table in tables)])
 
-        def shifted(rows: slice) -> Array:
-            block = np.empty((1 + len(origin), len(tables[0][rows])))
-            block[0] = 1
-            for table, start, stop in zip(tables, edges, edges[1:], strict=False):
-                np.subtract(table[rows].T, origin[start:stop, None], out=block[1:][start:stop])
+        def block(rows: slice) -> Array:
+            columns = shifted(tables, origin, rows)
             if weights is not None:
-                block *= np.sqrt(weights[rows])
-            return block.T
+                columns *= np.sqrt(weights[rows])
+            return columns.T
 
-        return cls(n, origin, _factor(shifted, row_blocks(n, 1 + len(origin)), run))
+        return cls(n, origin, _factor(block, row_blocks(n, 1 + len(origin)), run))
 
     def __add__(self, other: Self) -> Self:
         share = other.weight / (self.weight + other.weight)

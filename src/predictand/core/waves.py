@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import Array, dot
 from predictand.core.visit import Visit
 
 # The standard deviation of a phase about which nothing is known.
@@ -27,7 +27,7 @@ class Geometry(NamedTuple):
         """The intercept is left out."""
         basis, solution = visit.basis, visit.solution
         own = slice(len(solution.reach) - len(basis.readout), None)
-        covariance = np.einsum("tpk,tp->tk", solution.reach[own][:-1], basis.readout[1:])
+        covariance = dot(solution.reach[own][:-1], basis.readout[1:])
         weight = solution.sums.weight.sum(axis=0)
         return cls(solution.unit_variance[own], covariance, weight, solution.tss)
 

@@ -3,7 +3,7 @@
 import copy
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -12,11 +12,13 @@ import numpy as np
 
 from predictand.core.arrays import ALL, Array
 from predictand.core.basis import Basis, rotate
-from predictand.core.careful import alike_cells, restate
+from predictand.core.careful import Restated, alike_cells, restate, rough_factor
+from predictand.core.cellwise import restate_each
 from predictand.core.error_models import ErrorModel
 from predictand.core.estimates import Estimates, finish
-from predictand.core.problem import Problem
+from predictand.core.problem import Field, Problem
 from predictand.core.solve import Solution, solve
+from predictand.core.triangles import Triangle
 from predictand.core.visit import Visit
 from predictand.engine import threads
 from predictand.engine.summaries import THREADED_VALUES, Summariser
@@ -33,6 +35,8 @@ SMALL_VALUES = 50_000
 SMALL_LOSS = 1e3
 _LOSS = 1e6
 _OWN_LOSS = 1e8
+_OWN_GROWTH = 1e7
+_CELLWISE_VALUES = 2**20
 # Matrices with more columns than this are large enough to gain from BLAS's own threads.
 _MOST_POOLED_COLUMNS = 256
 
@@ -53,6 +57,7 @@ class Plan:
     restate: Restatement | None = None  # makes the variables afresh for each tile, as for ranks
     compiled: bool = False  # whether this is part of a job that is large enough for the kernels
     hold: bool = False  # whether to keep a few of the series of chunked fields
+    directions: Array | None = None  # `Visit.directions` over the grid, from an earlier fit
 
 
 class Held(NamedTuple):
@@ -130,7 +135,8 @@ class Job:
         self.outcome, self._lock = Outcome.blank(problem, plan), threading.Lock()
         cells = math.prod(problem.grid)
         is_table = cells <= TABLE_CELLS
-        self.compiled = not is_table and (plan.compiled or cells * problem.samples >= KERNEL_VALUES)
+        values = cells * problem.samples * len(problem.fields)
+        self.compiled = not is_table and (plan.compiled or values >= KERNEL_VALUES)
         self._small = is_table and problem.samples * problem.columns <= SMALL_VALUES
         self._own_designs = problem.has_own_design and not is_table
         if is_table or not problem.shared.size:
@@ -172,9 +178,10 @@ class Job:
                 visit = Visit(batch, solution, ALL, self.basis, original)
                 self.conclude(visit, places, is_cancelled(solution))
             if unsafe.any():
-                self._fit_carefully(
-                    original.select(np.flatnonzero(unsafe)), places[unsafe], summarise.lone
-                )
+                original, places = original.select(np.flatnonzero(unsafe)), places[unsafe]
+                large = self.problem is self.original and not self._small
+                known = rough_factor(original, solution) if large else None
+                self._fit_carefully(original, places, summarise.lone, known)
 
     def is_unsafe(self, solution: Solution) -> Array:
         """(c,) whether cross-products have cost too many digits."""
@@ -195,14 +202,11 @@ class Job:
         visit = replace(visit, symmetric=True) if plan.symmetric else visit
         if not visit.basis.readout.size and not visit.problem.intercept:
             errors = None
-        rss, gathered = solution.rss.copy(), []
-        everywhere = errors is not None or plan.look is not None
-        for part in visit.parts(np.flatnonzero(cancelled | everywhere)):
+        rss = solution.rss.copy()
+        for part in visit.parts(np.flatnonzero(cancelled | (plan.look is not None))):
             cells = part.cells
             if cancelled[cells].any():
                 rss[cells] = np.where(cancelled[cells], part.rss, rss[cells])
-            if errors:
-                gathered.append(errors.gather(part))
             if plan.look and (determined := part.own(solution.determined)).any():
                 seen = plan.look(part)
                 seen = seen if determined.all() else [np.where(determined, v, np.nan) for v in seen]
@@ -211,27 +215,44 @@ class Job:
 
         solution, uncertainty = replace(solution, rss=rss), None
         if errors:
-            joined = tuple(np.concatenate(parts, axis=-1) for parts in zip(*gathered, strict=True))
-            uncertainty = errors.finish(joined, solution.sums.count, solution.dof)
+            uncertainty = errors.finish(errors.gather(visit), solution.sums.count, solution.dof)
         self.outcome.estimates.put(
             places, finish(visit.problem, visit.basis, solution, uncertainty)
         )
+        known = None if plan.directions is None else plan.directions[..., places]
+        directions = uncertainty.directions if uncertainty else known
         for name, inspect in plan.inspections.items():
-            self.outcome.inspected[name].append(
-                (places, inspect(replace(visit, solution=solution)))
-            )
+            found = inspect(replace(visit, solution=solution, directions=directions))
+            self.outcome.inspected[name].append((places, found))
 
-    def _fit_carefully(self, tile: Problem, places: Array, lone: bool) -> None:
-        for cells in alike_cells(tile):
+    def _fit_carefully(
+        self, tile: Problem, places: Array, lone: bool, known: Triangle | None
+    ) -> None:
+        together = self._own_designs and tile.tails is None
+        for cells in self._fit_each(tile, places) if together else alike_cells(tile):
             alike = tile.select(cells)
-            restated = restate(alike, threads.run)
-            problem, basis = restated.problem, restated.basis
-            [(_, sums)] = Summariser(problem, basis.origin, False, lone)(problem)
-            solution = solve(problem, basis, sums)
-            cancelled = is_cancelled(solution) & (restated.rss is None)
-            if restated.coef is not None and restated.rss is not None:
-                solution = replace(solution, coef=restated.coef, rss=restated.rss)
-            self.conclude(Visit(problem, solution, ALL, basis, alike), places[cells], cancelled)
+            self._fit_restated(restate(alike, threads.run, known), alike, places[cells], lone)
+
+    def _fit_each(self, tile: Problem, places: Array) -> Iterator[Array]:
+        """Fit cells in batches, each in its own columns. Yields any that need still more care."""
+        width = max(_CELLWISE_VALUES // (tile.samples * (tile.columns + 1)), 1)
+        for cells in np.array_split(np.arange(len(places)), -(-len(places) // width)):
+            batch = tile.select(cells).with_fields(Field.gathered)
+            restated, growth = restate_each(batch)
+            self._fit_restated(restated, batch, places[cells], lone=False)
+            yield from cells[~(growth <= _OWN_GROWTH), None]
+
+    def _fit_restated(
+        self, restated: Restated, original: Problem, places: Array, lone: bool
+    ) -> None:
+        problem, basis = restated.problem, restated.basis
+        compiled = self.compiled and problem.has_own_design
+        [(_, sums)] = Summariser(problem, basis.origin, compiled, lone)(problem)
+        solution = solve(problem, basis, sums)
+        cancelled = is_cancelled(solution) & (restated.rss is None)
+        if restated.coef is not None and restated.rss is not None:
+            solution = replace(solution, coef=restated.coef, rss=restated.rss)
+        self.conclude(Visit(problem, solution, ALL, basis, original), places, cancelled)
 
 
 def is_cancelled(solution: Solution) -> Array:

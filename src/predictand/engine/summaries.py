@@ -6,7 +6,8 @@ from functools import partial, reduce
 
 from predictand.core.arrays import Array
 from predictand.core.problem import Problem
-from predictand.core.sums import Sums, batch_by_gaps, own_origins, sum_blocks
+from predictand.core.sums import Sums, batch_by_gaps, is_narrow, own_origins, sum_blocks, sum_table
+from predictand.core.tables import block_rows
 from predictand.engine import threads
 from predictand.engine.tiles import BLOCK_VALUES
 
@@ -19,7 +20,7 @@ class Summariser:
 
     def __init__(self, problem: Problem, origin: Array, compiled: bool, lone: bool = False) -> None:
         self.origin, self.lone, self.octets = origin, lone, None
-        if compiled and not problem.has_own_design and 0 < problem.columns <= _KERNEL_COLUMNS:
+        if compiled and 0 < problem.columns <= _KERNEL_COLUMNS:
             from predictand.core.octets import Octets
 
             self.octets = Octets.of(problem, origin)
@@ -32,10 +33,14 @@ class Summariser:
         origin = self.origin
         for cells, present in batch_by_gaps(tile.present(), can_share=not tile.has_own_design):
             batch = tile.select(cells)
-            work = partial(sum_blocks, batch, present, origin, own_origins(batch, present))
             tall = self.lone and batch.samples * batch.columns >= THREADED_VALUES
-            values = BLOCK_VALUES * (4 if tall and len(origin) > 8 else 1)
-            blocks = list(batch.blocks(max(values // (len(cells) + len(origin)), 64)))
+            width = 1 + len(origin) + len(cells)
+            if is_narrow(batch, present):
+                summer, rows = sum_table, block_rows(width)
+            else:
+                summer, rows = sum_blocks, max(BLOCK_VALUES * (4 if tall else 1) // width, 64)
+            work = partial(summer, batch, present, origin, own_origins(batch, present))
+            blocks = list(batch.blocks(rows))
             shares = min(threads.workers(), len(blocks)) if tall else 1
             parts = threads.run(work, [blocks[share::shares] for share in range(shares)])
             yield cells, reduce(operator.add, parts)

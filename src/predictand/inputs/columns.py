@@ -27,10 +27,10 @@ class Column:
 
     def array(self) -> Array:
         """float64 with NaN at gaps, and samples last so that a series broadcasts over a field."""
-        values = self.field.read()
         if self.is_shared:
-            return values.astype(np.float64, copy=False)
-        return np.where(self.field.present(values).T & self.matched, values.T, np.float64("nan"))
+            return self.field.read().astype(np.float64, copy=False)
+        values = self.field.floats().T
+        return values if np.all(self.matched) else np.where(self.matched, values, np.nan)
 
     @property
     def matched(self) -> Array | bool:
@@ -53,10 +53,11 @@ def derived(name: str, array: Array, precision: float = EPS) -> Column:
 def product(name: str, columns: Sequence[Column]) -> Column:
     if len(columns) == 1:
         return replace(columns[0], name=name)
-    factors = tuple(factor for c in columns for factor in c.factors or [c.array()])
+    distinct = {id(column): column for column in columns}
+    parts = {key: column.factors or [column.array()] for key, column in distinct.items()}
+    factors = tuple(factor for column in columns for factor in parts[id(column)])
     # Powers of one column share its rounding, so that cannot make them seem independent.
-    distinct = any(column is not columns[0] for column in columns)
-    precision = max(column.field.precision for column in columns) if distinct else EPS
+    precision = max(column.field.precision for column in columns) if len(distinct) > 1 else EPS
     column = derived(name, reduce(np.multiply, factors), precision)
     return replace(column, factors=factors) if column.is_shared else column
 

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from predictand.core.arrays import ALL, Array, Selection
-from predictand.core.problem import UNBOUNDED, Field
+from predictand.core.problem import Field
 from predictand.engine.deferral import is_dask
 from predictand.errors import InputError
 from predictand.inputs import grids
@@ -85,8 +85,7 @@ class Samples:
         values = variable.values[rows]
         if not isinstance(rows, slice):
             values[rows < 0] = np.nan
-        lowest, highest = variable.valid
-        if variable.valid != UNBOUNDED and not lowest <= values.min() <= values.max() <= highest:
+        if not field.is_within_range(values):
             values = np.where(field.present(values), values, np.nan)
         return Field(values, precision=variable.precision)
 
@@ -111,7 +110,8 @@ class Samples:
         counted = any(v.axis.timeline for v in cast.variables.values())
         if has_times(host.axis) or not (clock or counted):
             return variables
-        timeline = clock.as_timeline() if clock else Timeline.counting(host.axis.size)
+        counting = host.axis.timeline or Timeline.counting(host.axis.size)
+        timeline = clock.as_timeline() if clock else counting
         axis = replace(host.axis, timeline=timeline)
         return {key: replace(variable, axis=axis) for key, variable in variables.items()}
 
@@ -205,18 +205,19 @@ class Samples:
         if not (self.is_timed or lag):
             return ALL
         own = axis.timeline or self.timeline
-        keys = self.timeline.keys[self.positions]
         if not lag and (axis is self.axis or np.array_equal(own.keys, self.timeline.keys)):
-            rows = own.rows[self.positions]
+            rows = own.rows if self.size == len(own.rows) else own.rows[self.positions]
         else:
             if lag and (self.timeline.repeats or not self.timeline.is_even):
                 raise InputError("A lag needs evenly spaced times without repeats. Resample first.")
-            places = grids.locate(keys - lag * self.timeline.stride, own.keys)
+            keys = self.timeline.keys[self.positions] - lag * self.timeline.stride
+            places = grids.locate(keys, own.keys)
             found = places >= 0
             if self.during is not None:
                 found &= own.within(self.during)[places]
             rows = np.where(found, own.rows[places], -1)
-        in_order = rows[0] >= 0 and (np.diff(rows) == 1).all()
+        spans_itself = rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1
+        in_order = spans_itself and (rows[1:] > rows[:-1]).all()
         return slice(rows[0], rows[-1] + 1) if in_order else rows
 
 

@@ -20,7 +20,7 @@ def _eight(values: Array) -> tuple[Any, ...]:
 
 
 @inline
-def _is_present(value: float, lowest: float, highest: float) -> bool:
+def is_present(value: float, lowest: float, highest: float) -> bool:
     return ((value >= lowest) & (value <= highest)) | (abs(value) == np.inf)
 
 
@@ -51,7 +51,7 @@ def sum_response(
             zero, s, s0, squares, byte = origin[c], total[c], xy0[c], yy[c], 0
             for i in range(8):
                 value = np.float64(flat[at[i] + c])
-                present = _is_present(value, lowest, highest)
+                present = is_present(value, lowest, highest)
                 zero = value if present & (zero != zero) else zero
                 y = value - zero if present else 0.0
                 wy = w[i] * y
@@ -67,7 +67,7 @@ def sum_response(
             start, weight, row = starts[octet, i], weights[octet, i], weighted[i]
             for c in range(cells):
                 value, zero = np.float64(flat[start + c]), origin[c]
-                row[c] = weight * (value - zero if _is_present(value, lowest, highest) else 0.0)
+                row[c] = weight * (value - zero if is_present(value, lowest, highest) else 0.0)
         for j in range(1, len(x)):
             xj, xyj = _eight(x[j, octet]), xy[j]
             for c in range(cells):
