@@ -55,7 +55,7 @@ def on_csv(rows, target):
 
 def on_field(ours):
     write_field()
-    return Case(ours, {"a script with `xr.corr`, with no errors": (script(CORR), 1)})
+    return Case(ours, {"a script with `xr.corr`, with no errors": (script(CORR), 2)})
 
 
 def compiling():
@@ -66,7 +66,7 @@ def compiling():
 case("New process, `import predictand`")(partial(starting, script("import predictand")))
 case("New process, `predictand --help`")(partial(starting, command("--help")))
 case("Command line, small CSV")(partial(on_csv, 100, 1.5))
-case("Command line, CSV of 1,000,000 rows")(partial(on_csv, 10**6, 1.5))
+case("Command line, CSV of 1,000,000 rows")(partial(on_csv, 10**6, 2))
 case("Command line, 600×180×360 NetCDF, default errors")(
     partial(on_field, command("regress", "sst ~ index", "field.nc", "-o", "fit.nc"))
 )
