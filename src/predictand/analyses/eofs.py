@@ -93,9 +93,9 @@ class Eofs(Reported):
             modes = range(1, modes + 1) if modes >= 0 else [modes]
         chosen = have if modes is None else list(dict.fromkeys(np.ravel(modes).tolist()))
         patterns = self._patterns[[maps.place("mode", self.modes, mode) for mode in chosen]]
-        values = series[[maps.place("mode", have, mode) for mode in chosen]].T @ patterns
-        if not anomalies:
-            values += baseline.evaluate(self._found.scaling.means, self._found.scaling.slopes)
+        amounts = series[[maps.place("mode", have, mode) for mode in chosen]].T
+        fit = self._found.scaling.means, self._found.scaling.slopes
+        values = amounts @ patterns if anomalies else baseline.plus(amounts, patterns, *fit)
         field = layout.wrap_samples(values, layout.responses[0], {}, units=self._common_units)
         if layout.flavour != "xarray" or len(layout.responses) == 1:
             return field

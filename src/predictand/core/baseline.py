@@ -9,7 +9,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from predictand.core.arrays import EPS, Array, Selection, apply, diagonal, dot, invert, reciprocal
+from predictand.core.arrays import (
+    EPS,
+    Array,
+    Selection,
+    apply,
+    diagonal,
+    dot,
+    invert,
+    reciprocal,
+    zero_gaps,
+)
 
 # Enough to keep the equations of a cell with too few samples solvable.
 _RIDGE = 1e-12
@@ -79,6 +89,15 @@ class Baseline:
             level[self.strata < 0] = np.nan
         return level + self.columns @ slopes if len(slopes) else level
 
+    def plus(self, left: Array, right: Array, means: Array, slopes: Array) -> Array:
+        """(n, c) the baseline plus left @ right, written once where there is one mean."""
+        if self.strata is not None:
+            values = left @ right
+            values += self.evaluate(means, slopes)
+            return values
+        columns = np.vstack([left.T, np.ones(len(self)), self.columns.T])
+        return columns.T @ np.vstack([right, means, slopes])
+
     def is_level(self, means: Array) -> bool:
         """Whether it is one known number for each cell."""
         return self.strata is None and not self.columns.shape[1] and not np.isnan(means).any()
@@ -90,19 +109,11 @@ class Baseline:
 
         Values that can be written to are overwritten.
         """
-        left, level = values if values.flags.writeable else None, self.evaluate(means, slopes)
-        # NumPy starts its loop afresh for each row, so short ones are laid end to end.
-        is_narrow = values.flags.c_contiguous and values.shape[1] < _LONG_ROW < len(values)
-        if is_narrow and len(level) == 1 and (fold := math.gcd(len(values), 32)) > 1:
-            rows = values.reshape(len(values) // fold, -1)
-            level = level.repeat(fold, axis=0).ravel()
-            left = np.subtract(rows, level, None if left is None else rows).reshape(values.shape)
-        else:
-            left = np.subtract(values, level, left)
+        left = _less(values, self.evaluate(means, slopes))
         if np.isnan(means).any() or (self.strata is not None and self.strata.min() < 0):
             gaps = np.isnan(left) if gaps is None else np.isnan(left) | gaps
         if gaps is not None:
-            np.copyto(left, 0, where=gaps)
+            zero_gaps([left], ~gaps)
         return left, gaps
 
     def _by_stratum(self, values: Array) -> Array:
@@ -113,6 +124,20 @@ class Baseline:
 
         members = np.ones(size), self.strata, np.arange(size + 1)
         return np.asarray(csc_array(members, (self.stratum_count, size)) @ values)
+
+
+def _less(values: Array, level: Array) -> Array:
+    """NumPy's loop is quick only on long rows, and only if it does not copy them to its buffer."""
+    rows = values
+    if len(level) == 1 and values.flags.c_contiguous and values.shape[1] < _LONG_ROW < len(values):
+        fold = math.gcd(len(values), 32)
+        rows, level = values.reshape(len(values) // fold, -1), level.repeat(fold, axis=0).ravel()
+    with np.errstate():
+        if rows.shape[rows.strides[1] < rows.strides[0]] >= _LONG_ROW:
+            np.setbufsize(_LONG_ROW)
+        return np.subtract(rows, level, rows if rows.flags.writeable else None).reshape(
+            values.shape
+        )
 
 
 def solve(sums: Sums) -> tuple[Array, Array]:

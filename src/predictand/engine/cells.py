@@ -13,8 +13,9 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from predictand.core.arrays import ALL, Array, Selection
+from predictand.core.arrays import ALL, Array, Selection, zero_gaps
 from predictand.core.baseline import Baseline
+from predictand.core.folds import as_run
 from predictand.core.problem import Field
 from predictand.engine import threads
 from predictand.engine.deferral import Mode, current, in_mode, is_dask
@@ -190,21 +191,22 @@ class Cells:
         self, field: Field, samples: slice, box: tuple[int | slice, ...]
     ) -> tuple[Array, Array | None]:
         rows = samples if field.rows is None else field.rows[samples]
-        raw = field.values[rows, *box]
-        if not isinstance(rows, slice) and rows.min() < 0:
-            raw = np.where(rows < 0, np.nan, raw.T).T
+        if isinstance(rows, slice) or rows.min() >= 0:
+            raw = field.values[rows if isinstance(rows, slice) else as_run(rows), *box]
+        else:
+            raw = np.where(rows < 0, np.nan, field.values[rows, *box].T).T
         lowest, highest = max(field.valid[0], -_LARGEST), min(field.valid[1], _LARGEST)
         if self.complete or (lowest <= float(raw.min()) and float(raw.max()) <= highest):
             return _for_blas(raw), None
         values = raw.astype(np.float64).reshape(len(raw), -1)
-        gaps = ~field.present(raw).reshape(values.shape)
-        np.copyto(values, 0, where=gaps)
+        present = field.present(raw).reshape(values.shape)
+        zero_gaps([values], present)
         if max(values.max(), -values.min()) > _LARGEST:
             raise InputError(
                 f"{self.name!r} holds an infinity, or a value too large to square. "
                 "Mark missing values as NaN."
             )
-        return values, gaps
+        return values, ~present
 
 
 @contextmanager
@@ -214,10 +216,19 @@ def keeping_dask() -> Iterator[None]:
         yield
 
 
-def batches(samples: Array, values: int) -> list[Array]:
-    """Runs of some samples, for work that holds so many values for each of them."""
-    size = max(_BATCH // max(values, 1), 1)
-    return [samples[start : start + size] for start in range(0, len(samples), size)]
+def in_batches(work: Callable[[Array], None], cells: Cells, samples: Array, values: int) -> None:
+    """Do some work, which holds so many values for each sample, on runs of some samples.
+
+    Those of a tall matrix in memory are shared among the threads, and are small enough for a cache.
+    """
+    shared = not (cells.is_chunked or cells.is_wide)
+    size = max(_BATCH // (8 if shared else 1) // max(values, 1), 1)
+    runs = [samples[start : start + size] for start in range(0, len(samples), size)]
+    if shared:
+        threads.run(work, runs)
+    else:
+        for run in runs:
+            work(run)
 
 
 def _copied(values: Array) -> Array:

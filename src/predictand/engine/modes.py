@@ -9,7 +9,7 @@ from predictand.core import modes
 from predictand.core.arrays import Array, reciprocal, upright
 from predictand.core.baseline import Scaling
 from predictand.engine import threads
-from predictand.engine.cells import Block, Cells, Tally, batches
+from predictand.engine.cells import Block, Cells, Tally, in_batches
 from predictand.engine.centring import summarise
 from predictand.engine.features import Features, weigh
 
@@ -49,10 +49,13 @@ class Modes:
             return Tally([modes.lost(vectors[:, block.cells], missing)])
 
         ratios = np.maximum(self.rest, 1e-9 * self.eigenvalues[-1]) / self.eigenvalues
-        for rows in batches(np.flatnonzero((gaps > 0) & ~empty), len(vectors) ** 2):
+
+        def allow(rows: Array) -> None:
             gappy = Features(cells.take(rows), self.scaling)
             [matrices] = gappy.sweep(lost, square=len(vectors) > modes.FEW).by_sample
             scores[:, rows] = modes.allow_for_gaps(scores[:, rows], matrices, ratios)
+
+        in_batches(allow, cells, np.flatnonzero((gaps > 0) & ~empty), len(vectors) ** 2)
         scores /= np.sqrt(self.eigenvalues)[:, None]
         scores[:, empty] = np.nan
         return scores

@@ -42,8 +42,8 @@ class _Regressor(RegressorMixin, BaseEstimator, ABC):
         self.result_ = self._analyse(y, on=X, **self.get_params(deep=False), **options)
         terms = ["Intercept", *(f"x{j}" for j in range(X.shape[1]))]
         fit = getattr(self.result_, "best", self.result_)
-        found = dict(zip(fit.terms, fit.coef, strict=True))
-        coef = np.array([found.get(term, np.zeros(y.shape[1:])) for term in terms])
+        found, absent = dict(zip(fit.terms, fit.coef, strict=True)), np.zeros(y.shape[1:])
+        coef = np.array([found.get(term, absent) for term in terms])
         # A column that does not vary has no coefficient, and no part in the predictions.
         self.intercept_, self.coef_ = coef[0], np.nan_to_num(coef[1:]).T
         return self
@@ -96,6 +96,13 @@ class _Regularised(_Grouped):
     window: int | None = None
     derivative: int = 0
     degree: int = 2
+
+    def predict(self, X: Any) -> Array:
+        """From the coefficients where they apply to `X` as it is, which needs no validation."""
+        check_is_fitted(self)
+        if self.snv or self.window or self.derivative:
+            return super().predict(X)
+        return validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
 
 
 @dataclass(eq=False, repr=False)

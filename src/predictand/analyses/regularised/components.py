@@ -40,7 +40,7 @@ class ComponentRegression(Regularised):
 
     def _by_predictor(self, name: str) -> Quantity:
         leading = self._leading if name == "loadings" else None
-        return by_predictor(self._arrays[name], self._predictors, self._wide, leading)
+        return by_predictor(self._array(name), self._predictors, self._wide, leading)
 
     def _quantity(self, name: str) -> Quantity:
         if name in ("loadings", "vip"):

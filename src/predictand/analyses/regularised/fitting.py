@@ -26,6 +26,7 @@ from predictand.inputs.specification import Specification
 Kind = TypeVar("Kind", bound=Regularised)
 
 _NAMED = 4
+_LARGEST_COPY = 2**24
 _RESERVED = {"term", "predictor", "component", "components", "penalty"}
 
 
@@ -90,14 +91,15 @@ class Call:
     def _can_wait(self, whole: Training, prepared: Prepared) -> bool:
         """Whether validation chooses nothing and can refuse nothing, and a copy costs little.
 
-        Of wide predictors `pcr` and `pls` keep only a square of the samples.
+        Of wide predictors `pcr` and `pls` keep only a square of the samples, once validated.
         """
         cells, usual = whole.data.x, isinstance(self.folds, str) and self.folds == "auto"
         if self.method.fixed is None or not usual or prepared.groups is not None:
             return False
         samples, width = cells.shape
         is_kept = isinstance(self.method, Ridge) or self.scale or width <= 4 * samples
-        return is_kept and not cells.is_chunked and not np.isnan(whole.data.y).any()
+        is_cheap = is_kept or samples * width <= _LARGEST_COPY
+        return is_cheap and not cells.is_chunked and not np.isnan(whole.data.y).any()
 
     def _weights(self, predictors: Predictors, terms: Specification) -> tuple[Array | None, str]:
         given, grid = self.area_weights, predictors.grid

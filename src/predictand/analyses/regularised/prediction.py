@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from predictand.analyses.quantity import Quantity
 from predictand.analyses.reported import Attribute
 from predictand.core.arrays import Array
 from predictand.core.components.latent import Latent
-from predictand.engine.cells import Cells, batches
+from predictand.core.folds import as_run
+from predictand.engine.cells import Cells, in_batches
 from predictand.engine.components.part import Part
 from predictand.errors import unknown
 from predictand.inputs.layout import Layout, Leading
@@ -113,16 +115,20 @@ def predict(
     limits = {f"{name}_limit": np.full(layout.cells, np.nan) for name in measures}
     scores = np.full((max(counts), *shape), np.nan) if counts else None
     gaps = np.zeros(size, int)
+
+    def fill(part: Part, samples: Array) -> None:
+        found = part.predict(cells if len(samples) == size else cells.take(samples), level)
+        known, rows = ~np.isnan(found["mean"]), as_run(samples)
+        gaps[rows] = np.maximum(gaps[rows], (found["gaps"] * known).max(axis=1))
+        kept = np.where(known & (found["gaps"] <= most_gaps), 1, np.nan)
+        at = rows, as_run(part.responses)
+        for name, values in arrays.items():
+            values[at] = found[name] * kept
+        if scores is not None:
+            scores[: len(found["scores"]), *at] = found["scores"] * kept
+
     for part in parts:
-        for rows in batches(np.arange(size), part.room):
-            found = part.predict(cells if len(rows) == size else cells.take(rows), level)
-            known, at = ~np.isnan(found["mean"]), (rows[:, None], part.responses)
-            gaps[rows] = np.maximum(gaps[rows], (found["gaps"] * known).max(axis=1))
-            kept = np.where(known & (found["gaps"] <= most_gaps), 1, np.nan)
-            for name, values in arrays.items():
-                values[at] = found[name] * kept
-            if scores is not None:
-                scores[: len(found["scores"]), *at] = found["scores"] * kept
+        in_batches(partial(fill, part), cells, np.arange(size), part.room)
         for name, limit in limits.items():
             limit[part.responses] = getattr(part, name)
     tallies = {

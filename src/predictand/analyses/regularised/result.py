@@ -92,7 +92,9 @@ class Regularised(Reported):
             time: The new samples' times, or their name in `new`, if it has no time axis.
         """
         cells, samples, notes = self._predictors.replay(new, time)
-        source = Source(cells.private(), self._predictors, self._parts, self._wide)
+        # Only components have x_residuals, which read the new data again.
+        cells = cells.private() if self._chosen == "components" else cells
+        source = Source(cells, self._predictors, self._parts, self._wide)
         given = self._layout, samples, self._units, level, notes, self._most_gaps
         return predict(f"Prediction: {self._title}", source, *given)
 

@@ -39,7 +39,9 @@ def gather(
     def at(usable: Array) -> tuple[Prepared, Array, Training]:
         marker = derived(cells.name, np.where(usable, 0, np.nan))
         prepared = prepare(spec.request, samples, spec.response, names, [marker])
-        problem, rows = prepared.problem, np.searchsorted(samples.positions, prepared.positions)
+        problem, rows = prepared.problem, np.arange(samples.size)
+        if problem.samples < samples.size:
+            rows = np.searchsorted(samples.positions, prepared.positions)
         y = problem.response.floats()
         if np.isinf(y).any():
             raise holds_infinity(spec.response.name)
@@ -52,7 +54,7 @@ def gather(
         return prepared, rows, Training(data, square=square)
 
     gaps = np.isnan(spec.response.array()).reshape(-1, samples.size)
-    observed = gaps.sum(axis=0) < len(gaps)
+    observed = ~gaps.all(axis=0)
     usable = observed.copy()
     for column in terms.columns:
         if column.field.rows is not None:
@@ -101,4 +103,5 @@ def marks_of(data: Data) -> Array | None:
     if not (width := tables.shape[1]):
         return None
     fields = tables.only(np.arange(0, width, -(-width // _MARKS))).fields
-    return np.nan_to_num(np.hstack([field.read() for field in fields]))
+    marks = np.hstack([field.read() for field in fields])
+    return marks if np.isfinite(marks).all() else np.nan_to_num(marks)

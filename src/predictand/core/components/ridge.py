@@ -7,6 +7,7 @@ import numpy as np
 from predictand.core.arrays import EPS, Array
 from predictand.core.components.designs import Rotated
 from predictand.core.components.latent import Trial
+from predictand.core.modes import SMALL
 
 _PER_DECADE = 4
 # A sample lies on the axes if they miss no more than this share of its squared length.
@@ -31,7 +32,11 @@ class Shrunk:
     def trial(self, products: Array, whole: Array) -> Trial:
         """As for components. The leverage of a sample x is x(XᵀX + α)⁻¹xᵀ."""
         penalties = _positive(self.penalties, self.singular)[:, None]
-        scores, inverse = products.T @ self.mixtures.T, 1 / (self.singular**2 + penalties)
+        # Mixtures of as many rows as there are axes leave them as they are.
+        scores = (
+            products.T if len(self.rows) == len(self.singular) else products.T @ self.mixtures.T
+        )
+        inverse = 1 / (self.singular**2 + penalties)
         rest = whole - np.vecdot(scores, scores)
         leverage = inverse @ (scores**2).T + rest * (rest > _SPANNED * whole) / penalties
         predictions = _for_each(scores, inverse * self.singular, self.along)
@@ -42,6 +47,17 @@ class Shrunk:
         singular = self.singular[:, None]
         along = singular / (singular**2 + self.penalties[choice]) * self.along
         return (along.T @ self.mixtures @ self.rows).T
+
+
+def solve(gram: Array, penalty: float, right: Array) -> Array:
+    """(gram + penalty I)⁻¹ right, for one penalty that makes the matrix well conditioned."""
+    lifted = gram.copy()
+    lifted.flat[:: len(gram) + 1] += penalty
+    if len(gram) <= SMALL:
+        return np.linalg.solve(lifted, right)
+    from scipy.linalg import cho_solve
+
+    return cho_solve((np.linalg.cholesky(lifted.T).T, False), right, check_finite=False)
 
 
 def penalties_for(singular: Array) -> Array:

@@ -12,12 +12,13 @@ from predictand.core.components.designs import Designs, Rescaled, Rotated
 from predictand.core.components.latent import Latent, Trial
 from predictand.core.components.ridge import Shrunk
 from predictand.core.folds import Folds
-from predictand.core.modes import RESOLVED, SMALL
+from predictand.core.modes import RESOLVED
 from predictand.engine.cells import Cells
 from predictand.engine.components.training import Training
 from predictand.engine.modes import iterates
 
 _USUAL_COMPONENTS = 30
+_CACHED = 2**21
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class Pls(_Components):
         return not training.has_gaps
 
     def needs_gram(self, cells: Cells) -> bool:
-        return not _is_broad(cells) or min(cells.shape) <= SMALL
+        return not _is_broad(cells)
 
 
 @dataclass(frozen=True)
@@ -171,10 +172,9 @@ class Ridge(Method):
         is_coarse = any(field.precision > EPS for field in training.data.x.fields)
         if is_coarse or penalty <= RESOLVED * np.linalg.norm(training.gram):
             return self.fit(training, chosen[:1]).coef(np.zeros(len(chosen), int)), chosen
-        lifted = training.gram + penalty * np.eye(len(training.gram))
         if training.data.x.is_wide:
-            return training.features.project(np.linalg.solve(lifted, y).T).T, chosen
-        return np.linalg.solve(lifted, training.moments), chosen
+            return training.features.project(ridge.solve(training.gram, penalty, y).T).T, chosen
+        return ridge.solve(training.gram, penalty, training.moments), chosen
 
     def left_out(self, shortcut: Rotated | Rescaled, rows: Array, candidates: Array) -> Trial:
         assert isinstance(shortcut, Rotated)
@@ -186,4 +186,6 @@ class Ridge(Method):
 
 def _is_broad(cells: Cells) -> bool:
     """Whether PLS is quicker on the matrix itself than on its axes."""
-    return cells.shape[0] < 4 * cells.shape[1]
+    samples, width = cells.shape
+    # Each component reads the matrix twice, which is slow once it has outgrown the cache.
+    return samples < 4 * width and (samples * width <= _CACHED or 30 * width < samples**2)

@@ -1,6 +1,7 @@
 """Some samples with everything fitted to them that comes before the model itself."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -68,9 +69,12 @@ class Training:
 
     def private(self) -> "Training":
         """The same, on its own copy of the predictors."""
-        features = replace(self.features, cells=self.features.cells.private())
-        data = replace(self.data, x=features.cells)
-        return Training(data, Summary(features, self._gram, self.present))
+        other, cells = copy(self), self.features.cells.private()
+        other.data, other.features = (
+            replace(self.data, x=cells),
+            replace(self.features, cells=cells),
+        )
+        return other
 
     @property
     def gram(self) -> Array:
@@ -92,7 +96,8 @@ class Training:
         """The responses less their baseline; zero if that leaves only rounding."""
         y = self.data.y
         left = y - self.data.x.baseline.evaluate(*self.y_baseline)
-        return left * (np.abs(left).max(axis=0) > 4 * EPS * len(y) ** 0.5 * np.abs(y).max(axis=0))
+        left[:, dot(left, left) <= (4 * EPS) ** 2 * len(y) * dot(y, y)] = 0
+        return left
 
     @cached_property
     def moments(self) -> Array:
