@@ -45,8 +45,13 @@ class Order:
             cyclic = timeline.step_in_years < 0.4 and years_spanned(timeline, positions) > 1
             fraction = dates[at].year_fraction if cyclic else None
 
+        steps = None
+        if apart:
+            steps = (
+                at - positions[0] if timeline.unit == "sample" else timeline.steps(positions)[rows]
+            )
         return cls(
-            timeline.steps(positions)[rows] if apart else None,
+            steps,
             timeline.times[at] if ordered else None,
             is_timed,
             fraction,

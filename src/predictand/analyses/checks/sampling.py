@@ -57,7 +57,8 @@ class Sample:
         cells, partners = valid[cells], None
         rows = _runs(problem, len(cells))
         if len(rows) < problem.samples and kind != "matrix":
-            rows = np.union1d(rows, _farthest(fitted))
+            rows = np.sort(np.append(rows, _farthest(fitted)))
+            rows = rows[np.diff(rows, prepend=-1) > 0]
 
         tile = fitted.part(rows, cells)
         if kind == "matrix":
@@ -145,10 +146,15 @@ def _farthest(fitted: Fitted) -> Array:
         residuals = residuals_of(problem)
     else:
         tile, coef = problem.tile(()), np.nan_to_num(estimates.coef[int(problem.intercept) :])
-        residuals = np.where(tile.present(), tile.response.read() - problem.shared @ coef, np.nan)
-        residuals -= np.nansum(residuals, axis=0) / estimates.n
-    sizes = residuals**2 * (1 if problem.weights is None else problem.weights[:, None])
-    return np.fmax(sizes, 0).argmax(axis=0)
+        residuals = problem.shared @ coef
+        np.subtract(tile.response.read(), residuals, out=residuals)
+        np.copyto(residuals, 0, where=(absent := ~tile.present()))
+        residuals -= residuals.sum(axis=0) / estimates.n
+        np.copyto(residuals, 0, where=absent)
+    residuals *= residuals
+    if problem.weights is not None:
+        residuals *= problem.weights[:, None]
+    return np.fmax(residuals, 0, out=residuals).argmax(axis=0)
 
 
 def _with_term(tile: Problem, term: Field, name: str) -> Problem:

@@ -71,9 +71,12 @@ class Search:
             degree = max(term.degree for term in subject.terms if term.variables == variables)
             bends += [(i, i, power) for power in range(1, max(degree, 2) + 1)]
         bends += [(len(self.plain), len(self.plain), 1)] * subject.fitted.shape[1]
-        candidates = [axes[:, i] * _power(axes[:, j], power) for i, j, power in bends]
-        candidates += [np.ones(fit.values.shape)] * (not subject.is_centred)
-        found = patterns.best_of(fit, np.stack(candidates, axis=1))
+        count = len(bends) + (not subject.is_centred)
+        candidates = np.empty((len(axes), count, axes.shape[2]))
+        for place, (i, j, power) in enumerate(bends):
+            np.multiply(axes[:, i], _power(axes[:, j], power), out=candidates[:, place])
+        candidates[:, len(bends) :] = 1
+        found = patterns.best_of(fit, candidates)
 
         def say(cell: int, share: str, failed: bool) -> str:
             if not failed:

@@ -77,10 +77,7 @@ class Subject:
     @cached_property
     def adjusted(self) -> Array:
         """(c, p, n) the columns, less any means, cycle and trend, times √weight at unit length."""
-        outside = self.bare.outside(self.x)
-        size = np.linalg.norm(outside, axis=2)
-        whole = np.linalg.norm(self.x * self.bare.root[:, None], axis=2)
-        return outside * ratio(size > _RANK_TOLERANCE * whole, size)[..., None]
+        return self.bare.directions(self.x, _RANK_TOLERANCE)
 
     @cached_property
     def standard(self) -> Array:

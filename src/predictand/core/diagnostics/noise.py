@@ -23,7 +23,9 @@ SLOW_WAVES = 6
 def autocorrelation(series: Array, present: Array, steps: Array) -> Array:
     """Burg's lag-1 estimate, over the samples that are neighbours."""
     paired = _paired(present, steps)
-    first, second = series[..., :-1] * paired, series[..., 1:] * paired
+    first, second = series[..., :-1], series[..., 1:]
+    if not paired.all():
+        first, second = first * paired, second * paired
     return ratio(2 * inner(first, second), squares(first) + squares(second))
 
 
@@ -32,7 +34,7 @@ def persistence(fit: Residuals, steps: Array, alpha: float) -> tuple[Array, Arra
     paired = _paired(fit.present, steps)
     pairs, n = paired.sum(axis=1), fit.present.sum(axis=1)
     # Fitting smooth columns takes persistence out: E Σeₜeₜ₊₁ = −σ²·Σ hat[t, t + 1].
-    taken = inner(fit.basis[..., :-1] * paired[:, None], fit.basis[..., 1:]).sum(axis=1)
+    taken = inner(np.einsum("crn,crn->cn", fit.basis[..., :-1], fit.basis[..., 1:]), paired)
     expected = -ratio(taken * n, pairs * fit.dof)
     chance = expected - special.ndtri(alpha) / np.sqrt(np.maximum(pairs + fit.dof - n, 0) + 2)
     return autocorrelation(fit.values, fit.present, steps), np.minimum(chance, 1)
@@ -123,7 +125,9 @@ def memory(fit: Residuals, steps: Array, order: int) -> Memory:
 def lag_products(a: Array, b: Array, steps: Array, reach: int) -> Array:
     """(..., 2·reach + 1) Σ a[t − k]·b[t] for k from −reach to reach."""
     a, b = (Steps(steps).spread(series[..., None], reach)[..., 0] for series in (a, b))
-    length = 1 << (a.shape[-1] + reach).bit_length()
+    # The shortest that will do among the quick lengths 2ᵏ·(4, 5, 6 or 7)/4.
+    step = 1 << max((least := a.shape[-1] + reach + 1).bit_length() - 3, 0)
+    length = -(-least // step) * step
     products = np.fft.irfft(np.fft.rfft(a, length).conj() * np.fft.rfft(b, length), length)
     return products[..., np.arange(-reach, reach + 1)]
 

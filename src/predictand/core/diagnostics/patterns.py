@@ -51,9 +51,9 @@ def share_at(t: Array, dof: Array) -> Array:
 
 
 def best_of(fit: Residuals, candidates: Array) -> Pattern:
-    directions = fit.directions(candidates)
-    which = fit.shares(directions).argmax(axis=1)
-    return Pattern(pick(candidates, which), directions.any(axis=2).sum(axis=1), which, which)
+    shares, new = fit.gains(candidates)
+    which = shares.argmax(axis=1)
+    return Pattern(pick(candidates, which), new.sum(axis=1), which, which)
 
 
 def best_jump(fit: Residuals, axes: Array) -> Pattern:
@@ -61,19 +61,21 @@ def best_jump(fit: Residuals, axes: Array) -> Pattern:
     n = fit.present.sum(axis=1, keepdims=True)
     before = np.arange(1, axes.shape[2])
     inside = np.minimum(before, n - before) >= np.maximum(_SHORTEST_SIDE * n, 3)
-    weighted = np.concatenate([fit.root[:, None], fit.values[:, None], fit.basis], axis=1)
-    weighted = np.ascontiguousarray((weighted * fit.root[:, None]).mT)
-    cells = np.arange(len(n))[:, None]
+    weighted = np.concatenate([fit.root[None], fit.values[None], fit.basis.swapaxes(0, 1)])
+    weighted *= fit.root
+    flat, sums = weighted.reshape(len(weighted), -1), np.empty(weighted.shape)
+    starts = np.arange(len(n))[:, None] * axes.shape[2]
     gains, samples, tries = [], [], np.zeros(len(n))
     for axis in axes.swapaxes(0, 1):
         keys = np.where(fit.present, axis, np.inf)
         order = keys.argsort(axis=1)
-        keys = keys[cells, order]
+        keys = keys.take(places := order + starts)
         # For the indicator s of the first samples, the gain is (s·e)² / (s·s − |s·basis|²).
-        sums = weighted[cells, order[:, :-1]].cumsum(axis=1)
-        free = sums[..., 0] - squares(sums[..., 2:])
-        valid = inside & (keys[:, 1:] > keys[:, :-1] + 1e-9) & (free > 1e-7 * sums[..., 0])
-        gain = ratio(sums[..., 1] ** 2, free * valid)
+        flat.take(places, axis=1, out=sums, mode="clip").cumsum(axis=2, out=sums)
+        weight, along = sums[:2, :, :-1]
+        free = weight - np.einsum("rcn,rcn->cn", sums[2:], sums[2:])[:, :-1]
+        valid = inside & (keys[:, 1:] > keys[:, :-1] + 1e-9) & (free > 1e-7 * weight)
+        gain = along**2 / np.where(valid, free, np.inf)
         gains.append(gain.max(axis=1))
         samples.append(pick(order, gain.argmax(axis=1) + 1))
         splits = valid.sum(axis=1)
@@ -119,8 +121,12 @@ def worst_sample(t: Array, leverage: Array, present: Array) -> Pattern:
 
 def most_patterned(fit: Residuals, axes: Array, count: int) -> Array:
     """The `count` axes along which the residuals' running sum strays furthest."""
-    running = np.take_along_axis(fit.values[:, None], axes.argsort(axis=2), 2).cumsum(axis=2)
-    return np.sort(np.argsort(-ratio(squares(running), fit.rss[:, None]).max(axis=0))[:count])
+    starts = np.arange(len(axes))[:, None] * axes.shape[2]
+    strays = [
+        squares(fit.values.take(axis.argsort(axis=1) + starts).cumsum(axis=1))
+        for axis in axes.swapaxes(0, 1)
+    ]
+    return np.sort(np.argsort(-ratio(np.array(strays), fit.rss).max(axis=1))[:count])
 
 
 def explained_by(fit: Residuals, columns: Array) -> Array:

@@ -1,6 +1,7 @@
 """The residuals of a least-squares fit, to which columns can be added cheaply."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,8 @@ from predictand.core.arrays import Array, reciprocal
 
 # A column adds nothing if no more than this share of its length lies outside the fit.
 _NEW = 1e-7
+# Cross-products are trusted with a sum of squares that is at least this share of what it came from.
+_CLEAR = 1e-3
 
 
 @dataclass(frozen=True)
@@ -35,15 +38,15 @@ class Residuals:
         values = empty.outside(y[:, None])[:, 0]
         return replace(empty, floor=empty.floor + 1e-16 * squares(values))._holding(values)
 
-    @property
+    @cached_property
     def rss(self) -> Array:
         return squares(self.values)
 
-    @property
+    @cached_property
     def present(self) -> Array:
         return self.root > 0
 
-    @property
+    @cached_property
     def leverage(self) -> Array:
         """(c, n) the diagonal of the hat matrix."""
         if self.strata is None:
@@ -54,19 +57,34 @@ class Residuals:
 
     def outside(self, columns: Array) -> Array:
         """(c, j, n) what the fit leaves of other columns."""
-        root = self.root[:, None]
-        series = columns * root
-        if self.strata is not None:
-            means = ratio(_totals(series * root, self.strata), _totals(root**2, self.strata))
-            series -= means[..., self.strata] * root
-        return self._off_basis(series)
+        return self._taking_out(columns * self.root[:, None])
 
-    def directions(self, columns: Array) -> Array:
+    def directions(self, columns: Array, tolerance: float = _NEW) -> Array:
         """(c, j, n) the same at unit length, or zero for a column that the fit holds already."""
-        series = self.outside(columns)
-        sizes = squares(series)
-        new = sizes > _NEW**2 * squares(columns * self.root[:, None])
-        return series * ratio(new, np.sqrt(sizes))[..., None]
+        series = columns * self.root[:, None]
+        whole = squares(series)
+        sizes = squares(self._taking_out(series))
+        series *= ratio(sizes > tolerance**2 * whole, np.sqrt(sizes))[..., None]
+        return series
+
+    def gains(self, columns: Array) -> tuple[Array, Array]:
+        """(c, j) the share of the sum of squares that each column would explain, and if it is new.
+
+        Only a column that the fit nearly holds has to be projected off it.
+        """
+        series = columns if (self.root == 1).all() else columns * self.root[:, None]
+        whole = squares(series)
+        held = squares(series @ self.basis[:, int(self.strata is not None) :].mT)
+        if self.strata is not None:
+            root = self.root[:, None]
+            totals, weights = _totals(series * root, self.strata), _totals(root**2, self.strata)
+            held += ratio(totals**2, weights).sum(axis=-1)
+        along = inner(series, self.values[:, None])
+        shares, new = np.minimum(ratio(along**2, (whole - held) * self.rss[:, None]), 1), whole > 0
+        if len(close := np.flatnonzero((whole - held < _CLEAR * whole).any(axis=0))):
+            directions = self.directions(columns[:, close])
+            shares[:, close], new[:, close] = self.shares(directions), directions.any(axis=2)
+        return shares, new
 
     def shares(self, directions: Array) -> Array:
         """(c, j) of the sum of squares that each direction would explain."""
@@ -77,15 +95,14 @@ class Residuals:
         """The fit with more columns."""
         if not columns.shape[1]:
             return self
-        sizes = np.sqrt(squares(columns * self.root[:, None]))
+        series = columns * self.root[:, None]
+        series *= reciprocal(np.sqrt(squares(series)))[..., None]
         # A second projection removes what rounding left of the first.
-        series = self._off_basis(self.outside(columns)) * reciprocal(sizes)[..., None]
-        vectors, lengths, _ = np.linalg.svd(series.mT, full_matrices=False)
-        kept = lengths > tolerance
-        new = vectors.mT * kept[..., None] * self.present[:, None]
+        new, kept = _orthonormal(self._off_basis(self._taking_out(series)), tolerance)
+        new *= self.present[:, None]
         basis = np.concatenate([self.basis, new], axis=1)
         larger = replace(self, basis=basis, dof=self.dof - kept.sum(axis=1))
-        return larger._holding(larger._off_basis(self.values[:, None])[:, 0])
+        return larger._holding(larger._off_basis(self.values[:, None].copy())[:, 0])
 
     def select(self, cells: Array) -> Self:
         parts = ("values", "root", "basis", "dof", "floor")
@@ -95,15 +112,29 @@ class Residuals:
         """(c, j, n) columns with mean 0 and variance 1 over the samples, and zero at gaps."""
         present = self.present[:, None]
         count = np.maximum(present.sum(axis=-1), 1)
-        centred = (columns - (inner(columns, present) / count)[..., None]) * present
+        centred = columns * (mask := present.astype(float))
+        whole = squares(centred)
+        centred -= (centred.sum(axis=-1) / count)[..., None]
+        centred *= mask
         size = squares(centred)
-        varies = size > 1e-26 * squares(columns * present)
-        return centred * np.sqrt(ratio(count * varies, size))[..., None]
+        centred *= np.sqrt(ratio(count * (size > 1e-26 * whole), size))[..., None]
+        return centred
+
+    def _taking_out(self, series: Array) -> Array:
+        """Take the fit out of weighted series, in place."""
+        if self.strata is not None:
+            root = self.root[:, None]
+            means = ratio(_totals(series * root, self.strata), _totals(root**2, self.strata))
+            series -= means[..., self.strata] * root
+        return self._off_basis(series)
 
     def _off_basis(self, series: Array) -> Array:
+        """In place."""
         if self.basis.shape[1] == 1:
-            return series - inner(series, self.basis)[..., None] * self.basis
-        return series - series @ self.basis.mT @ self.basis
+            series -= inner(series, self.basis)[..., None] * self.basis
+        else:
+            series -= series @ self.basis.mT @ self.basis
+        return series
 
     def _holding(self, values: Array) -> Self:
         return replace(self, values=values * (squares(values) > self.floor)[:, None])
@@ -140,6 +171,23 @@ def unit(series: Array) -> Array:
 def pick(values: Array, index: Array) -> Array:
     """One entry of the second axis for each cell."""
     return values[np.arange(len(index)), index]
+
+
+def _orthonormal(series: Array, tolerance: float) -> tuple[Array, Array]:
+    """A basis (c, j, n) of series no longer than 1, zero past their rank; and its rows in use."""
+    if series.shape[1] == 1:
+        length = np.sqrt(squares(series))
+        return series * ratio(length > tolerance, length)[..., None], length > tolerance
+    sizes, turns = np.linalg.eigh(series @ series.mT)
+    kept = sizes > _CLEAR
+    basis = (turns * ratio(kept, np.sqrt(np.abs(sizes)))[:, None]).mT @ series
+    if len(unclear := np.flatnonzero(~kept[:, 0] & (sizes[:, -1] > 0))):
+        vectors, lengths, _ = np.linalg.svd(series[unclear].mT, full_matrices=False)
+        rank = lengths.shape[1]
+        basis[unclear], kept[unclear] = 0, False
+        kept[unclear, :rank] = lengths > tolerance
+        basis[unclear, :rank] = vectors.mT * kept[unclear, :rank, None]
+    return basis, kept
 
 
 def _totals(series: Array, strata: Array) -> Array:
