@@ -1,5 +1,6 @@
 """Dates in any CF calendar, as integer arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,6 +13,7 @@ from predictand.errors import InputError, require
 SECOND = 10**6
 DAY = 86_400 * SECOND
 DAYS_IN_A_YEAR = 365.2425
+_LONG = 1000  # dates
 _EPOCH = "microseconds since 1970-01-01"
 _EPOCH_MONTH = 1970 * 12
 _GREGORIAN = ("standard", "gregorian", "proleptic_gregorian")
@@ -28,8 +30,8 @@ class Dates:
     def of(cls, values: Array) -> Self:
         """From datetime64 or cftime values, none of them missing."""
         if values.dtype.kind == "M":
-            months = values.astype("datetime64[M]").astype(np.int64) + _EPOCH_MONTH
-            return cls(months, values.astype("datetime64[us]").astype(np.int64))
+            elapsed = _microseconds(values)
+            return cls(_by_runs(_month_of_day, elapsed // DAY), elapsed)
         months = np.array([12 * date.year + date.month - 1 for date in values])
         return cls(months, _elapsed(values), values[0])
 
@@ -79,17 +81,16 @@ class Dates:
         """Microseconds since the month began."""
         return self.elapsed - self.start_of(self.months)
 
-    @property
+    @cached_property
     def year_fraction(self) -> Array:
-        january = self.months // 12 * 12
-        start = self.start_of(january)
-        return (self.elapsed - start) / (self.start_of(january + 12) - start)
+        januaries, lengths = _runs(self.months // 12 * 12)
+        start, end = self.start_of(januaries), self.start_of(januaries + 12)
+        return (self.elapsed - start.repeat(lengths)) / (end - start).repeat(lengths)
 
     def start_of(self, months: Array) -> Array:
         """When each month begins, like `elapsed`."""
         if self.example is None:
-            stamps = (months - _EPOCH_MONTH).astype("datetime64[M]")
-            return stamps.astype("datetime64[us]").astype(np.int64)
+            return _by_runs(_start_of_month, months)
         distinct, which = np.unique_inverse(months)
         midnight = self.example.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
         starts = [midnight.replace(year=m // 12, month=m % 12 + 1) for m in distinct.tolist()]
@@ -118,6 +119,37 @@ class Dates:
         day, seconds = np.divmod(self.within_month // SECOND, 86_400)
         clock = seconds // 3600 * 10**4 + seconds // 60 % 60 * 100 + seconds % 60
         return (self.months // 12 * 10**4 + (self.months % 12 + 1) * 100 + day + 1) * 10**6 + clock
+
+
+def _runs(keys: Array) -> tuple[Array, Array]:
+    """The value and the length of each run of equal keys."""
+    edges = np.concatenate([[True], keys[1:] != keys[:-1], [True]])[: 2 * len(keys) + 1].nonzero()[
+        0
+    ]
+    return keys[edges[:-1]], edges[1:] - edges[:-1]
+
+
+def _by_runs(function: Callable[[Array], Array], keys: Array) -> Array:
+    """NumPy's calendar is slow, and neighbours in a long record mostly share their answer."""
+    if len(keys) < _LONG:
+        return function(keys)
+    values, lengths = _runs(keys)
+    return function(values).repeat(lengths)
+
+
+def _microseconds(values: Array) -> Array:
+    if values.dtype == "datetime64[ns]":
+        return values.view(np.int64) // 1000  # several times faster than converting
+    return values.astype("datetime64[us]").view(np.int64)
+
+
+def _month_of_day(days: Array) -> Array:
+    return days.view("datetime64[D]").astype("datetime64[M]").view(np.int64) + _EPOCH_MONTH
+
+
+def _start_of_month(months: Array) -> Array:
+    stamps = (months - _EPOCH_MONTH).astype("datetime64[M]")
+    return stamps.astype("datetime64[us]").view(np.int64)
 
 
 def _elapsed(dates: Array) -> Array:

@@ -146,10 +146,12 @@ def calendar_months(timeline: Timeline, positions: Array) -> Array:
     """The samples' months, numbered from 0 among those that occur; empty if there is no cycle."""
     if timeline.dates is None or not has_cycle(timeline, positions):
         return np.zeros(0, np.int64)
-    return np.unique_inverse(timeline.dates.months[positions] % 12)[1].astype(np.int64)
+    months = timeline.dates.months[positions]
+    months = months - months // 12 * 12  # several times faster than %
+    return (np.cumsum(np.bincount(months) > 0, dtype=np.int64) - 1)[months]
 
 
 def years_spanned(timeline: Timeline, positions: Array) -> float:
     """From the start of the first sample to the end of the last, give or take a leap day."""
-    times = timeline.times[positions]
-    return round(float(times[-1] - times[0]) + timeline.step_in_years, 2)
+    first, last = timeline.times[positions[[0, -1]]]
+    return round(float(last - first) + timeline.step_in_years, 2)

@@ -47,7 +47,9 @@ class Timeline:
     def of_dates(cls, values: Array, name: str) -> Self:
         """From datetime64 or cftime values."""
         rows = _known_rows(values, name)
-        dates = Dates.of(values[rows])
+        dates = Dates.of(values if len(rows) == len(values) else values[rows])
+        if (dates.elapsed[1:] >= dates.elapsed[:-1]).all():
+            return cls._of_sorted(rows, dates)
         order = np.argsort(dates.elapsed, kind="stable")
         return cls._of_sorted(rows[order], dates[order])
 
@@ -87,7 +89,7 @@ class Timeline:
 
         `middle` is the middle month of any one quarter, if other samples have shown that.
         """
-        months, keys = dates.months, dates.elapsed // DAY
+        months = dates.months
         if unit == "year":
             return cls(rows, unit, months // 12, months // 12 + 0.0, True, dates)
         if unit == "month":
@@ -105,25 +107,31 @@ class Timeline:
             # Times decoded from floats miss the whole second by a little.
             grain = SECOND if stride >= 60 * SECOND else 1
             keys = (dates.elapsed + grain // 2) // grain * grain
+        else:
+            keys = dates.elapsed // DAY
         return cls(rows, unit, keys, months // 12 + dates.year_fraction, True, dates)
 
     @classmethod
     def _of_sorted(cls, rows: Array, dates: Dates) -> Self:
-        distinct = dates[np.append(True, np.diff(dates.elapsed) > 0)]
+        distinct, gaps = dates, np.diff(dates.elapsed)
+        if not gaps.all():
+            distinct, gaps = dates[np.append(True, gaps > 0)], gaps[gaps > 0]
         if _is_monthly(distinct):
             stride = np.gcd.reduce(np.diff(distinct.months))
             if not stride or stride % 12:
                 return cls.in_unit(rows, dates, "month", stride)
             yearly = cls.in_unit(rows, dates, "year", stride // 12)
             return replace(yearly, times=yearly.times + np.median(distinct.year_fraction))
-        gaps = np.diff(distinct.elapsed)
-        daily = np.diff(distinct.elapsed // DAY).all() and gaps.min() >= 0.9 * DAY
-        return cls.in_unit(rows, dates, "day" if daily else "microsecond", np.median(gaps))
+        daily = gaps.min() >= 0.9 * DAY and np.diff(distinct.elapsed // DAY).all()
+        return cls.in_unit(rows, dates, "day" if daily else "microsecond", _median(gaps))
 
     @cached_property
     def _gaps(self) -> Array:
+        """Between distinct times. If they are all the same, just one."""
         gaps = np.diff(self.keys)
-        return gaps[gaps > 0] if gaps.any() else np.ones(1, int)
+        if not gaps.any():
+            return np.ones(1, int)
+        return gaps[:1] if (gaps == gaps[0]).all() else gaps[gaps > 0]
 
     @cached_property
     def stride(self) -> float:
@@ -158,7 +166,7 @@ class Timeline:
 
     @property
     def repeats(self) -> bool:
-        return not np.diff(self.keys).all()
+        return bool((self.keys[1:] == self.keys[:-1]).any())
 
     @property
     def spacing(self) -> float:
@@ -187,7 +195,10 @@ class Timeline:
 
     def steps(self, positions: Array) -> Array:
         """Some samples' places on an even grid. Uneven ones go to the nearest free place."""
-        gaps = np.round(np.diff(self.keys[positions]) / self.spacing)
+        gaps = np.diff(self.keys[positions])
+        if (gaps == self.spacing).all():
+            return np.arange(len(positions), dtype=np.int64)
+        gaps = np.round(gaps / self.spacing)
         return np.append(0, np.cumsum(np.clip(gaps, 1, 2**31), dtype=np.int64))
 
     def label(self, position: int) -> str:
@@ -239,6 +250,10 @@ class Timeline:
         return times
 
 
+def _median(gaps: Array) -> float:
+    return float(gaps[0] if (gaps == gaps[0]).all() else np.median(gaps))
+
+
 def _known_rows(values: Array, name: str) -> Array:
     known = values == values
     if values.dtype.kind == "O":
@@ -251,7 +266,7 @@ def _known_rows(values: Array, name: str) -> Array:
 
 def _is_monthly(distinct: Dates) -> bool:
     """Whether there is at most one date a month, always at about the same point in it."""
-    if not np.diff(distinct.months).all():
+    if (distinct.months[1:] == distinct.months[:-1]).any():
         return False
     to_go = distinct.start_of(distinct.months + 1) - distinct.elapsed
     return bool(min(np.ptp(distinct.within_month), np.ptp(to_go)) <= 4 * DAY)
