@@ -14,7 +14,8 @@ from scipy.signal import lfilter
 import predictand as pt
 from predictand.core.kernels.lags import series_products
 from predictand.core.serial.bands import LAGS, bands, level_count
-from predictand.core.serial.products import grid_slots, lag_products
+from predictand.core.serial.grids import grid_slots
+from predictand.core.serial.lags import lag_products
 from predictand.core.serial.spectra import spectra, standard_lengths
 
 SERIES = 4000
@@ -310,7 +311,7 @@ def test_the_kernel_and_its_twin_give_the_lag_products(rng, gappy):
     twin = lag_products(series, slots, 3)
     assert_allclose(series_products(series, slots, 3), twin, atol=1e-10)
     blocks = series[1, :, 0].reshape(-1, 4).sum(axis=1)
-    assert_allclose(twin[1, 0, 1], np.correlate(blocks, blocks, "full")[74 : 75 + LAGS])
+    assert_allclose(twin[1, 1, :, 0], np.correlate(blocks, blocks, "full")[74 : 75 + LAGS])
 
 
 def test_a_grid_is_trimmed_thinned_and_shortened():

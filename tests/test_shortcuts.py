@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import predictand as pt
-from predictand.core.kernels.lags import _median
+from predictand.core.kernels.grids import _median
 from predictand.core.predictor import _critical
 from predictand.core.triangles import Triangle
 

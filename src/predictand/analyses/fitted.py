@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from predictand.core.arrays import Array, Selection
+from predictand.core.directions import kept_by
 from predictand.core.estimates import Estimates, condition_numbers
 from predictand.core.learning import learn
 from predictand.core.predictor import Predictor
@@ -45,6 +46,8 @@ class Fitted:
                 wanted = {name: later[name] for name in later.keys() & mode.extras}
                 hold = "held" in mode.extras and not jobs
                 plan = replace(plan, inspections={**inspections, **wanted}, hold=hold)
+            elif not (symmetric or prepared.restate or prepared.problem.is_chunked):
+                plan = replace(plan, inspections={**inspections, **kept_by(prepared.errors)})
             jobs.append((prepared.problem, plan))
         outcomes = zip(several, carry_out_all(jobs), strict=True)
         return [cls(prepared, outcome, _probe(prepared)) for prepared, outcome in outcomes]
@@ -115,9 +118,10 @@ class Fitted:
         problem, restate = self.prepared.problem, self.prepared.restate
         probes = zip(self.probes, _probe(self.prepared), strict=True)
         if all(np.array_equal(then, now, equal_nan=True) for then, now in probes):
-            outcome = carry_out(
-                problem, Plan(inspections=inspections or {}, look=look, restate=restate)
-            )
+            plan = Plan(inspections=inspections or {}, look=look, restate=restate)
+            if inspections and self.outcome.inspected.get("directions"):
+                plan = replace(plan, directions=self.outcome.arrays("directions")[0])
+            outcome = carry_out(problem, plan)
             if not self.probes or _agree(self.estimates, outcome.estimates):
                 return outcome
         raise UnavailableError(

@@ -1,13 +1,17 @@
 """Models of the errors. Each says how far the textbook variance of a coefficient is out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import chain, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from predictand.core.arrays import Array, dot
+from predictand.core.steps import Steps as Steps
+from predictand.core.steps import cross_products
 from predictand.core.visit import Visit
 
 _PINNED = 1 - 1e-10
@@ -19,11 +23,12 @@ class Uncertainty(NamedTuple):
     inflation: Array  # the variance over what independent errors would give
     dof: Array
     n_eff: Array
+    directions: Array | None = None  # as `Visit.directions`, if the model finds them on the way
 
 
 class ErrorModel(Protocol):
     def gather(self, visit: Visit) -> tuple[Array, ...]:
-        """Reduce the series of a few cells to some numbers each, cells last."""
+        """Reduce the series of some cells to some numbers each, cells last."""
 
     def finish(self, gathered: tuple[Array, ...], n: Array, dof: Array) -> Uncertainty:
         """Turn those of a whole batch into its uncertainty. `dof` is that of the residuals."""
@@ -32,36 +37,25 @@ class ErrorModel(Protocol):
         """(t, t, c) the covariances of the terms' errors, each term in any scale of its own."""
 
 
-@dataclass(frozen=True)
-class Steps:
-    """Where the samples, which are in time order, fall on an even grid."""
+def across_parts(
+    gather: Callable[[Visit], tuple[Array, ...]], visit: Visit, width: int = 0
+) -> tuple[Array, ...]:
+    """Gather from a few cells at a time, and join the arrays, with a column for every cell."""
+    found = [
+        [_for_each_cell(values, *part.problem.grid) for values in gather(part)]
+        for part in visit.parts(width=width)
+    ]
+    if len(found) == 1:
+        return tuple(found[0])
+    return tuple(np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
 
-    positions: Array
 
-    def spread(self, series: Array, reach: int) -> Array:
-        """Series (..., n, c) on the grid, zero at gaps. A gap is cut to just beyond `reach`."""
-        if self.positions[-1] - self.positions[0] + 1 == len(self.positions):
-            return series
-        at = np.append(0, np.cumsum(np.minimum(np.diff(self.positions), reach + 1)))
-        grid = np.zeros((*series.shape[:-2], at[-1] + 1, series.shape[-1]), series.dtype)
-        grid[..., at, :] = series
-        return grid
-
-    def reddened(self, visit: Visit, inflation: Array) -> Array:
-        """The `overlap` for AR(1) noise, which inflates a mean's variance by (1 + ρ)/(1 − ρ)."""
-        f = np.nan_to_num(inflation.max(axis=0), nan=1)
-        rho, which = np.unique_inverse(np.clip((f - 1) / (f + 1), 0, 0.98).round(2))
-        influence = self.spread(visit.influence, 32)
-        size = influence.shape[1] + 32
-        spectrum = np.fft.rfft(influence, size, axis=1)
-        angles = 2 * np.pi * np.fft.rfftfreq(size)[:, None]
-        density = np.where(angles > 0, 2, 1) / (1 + rho**2 - 2 * rho * np.cos(angles))
-        if shared := spectrum.shape[2] == 1:
-            weighted = spectrum * np.sqrt(density)
-        else:
-            weighted = spectrum * np.sqrt(density)[:, which]
-        overlap = _products(weighted.real) + _products(weighted.imag)
-        return overlap[..., which] if shared else overlap
+def _for_each_cell(values: Array, cells: int) -> Array:
+    return (
+        values
+        if values.shape[-1] == cells
+        else np.broadcast_to(values, (*values.shape[:-1], cells))
+    )
 
 
 @dataclass(frozen=True)
@@ -75,18 +69,28 @@ class Ar1:
     steps: Steps
 
     def gather(self, visit: Visit) -> tuple[Array, ...]:
-        present = self.steps.spread(visit.present, 1)
-        paired = present[1:] & present[:-1]
+        return across_parts(self._rho, visit)
+
+    def _rho(self, visit: Visit) -> tuple[Array]:
+        present, adjacent = visit.present, np.diff(self.steps.positions)[:, None] == 1
+        paired = present[1:] & present[:-1] & adjacent
         neighbours = np.zeros(present.shape)
-        neighbours[1:] += paired
+        neighbours[1:] = paired
         neighbours[:-1] += paired
 
-        def autocorrelation(series: Array) -> Array:
+        def autocorrelation(series: Callable[[slice], Array]) -> Array:
             # Burg's estimate, 2Σuₜuₜ₊₁ / Σ(uₜ² + uₜ₊₁²) over whole pairs, stays within ±1.
-            u = self.steps.spread(series, 1)
-            return np.nan_to_num(2 * dot(u[..., 1:, :], u[..., :-1, :]) / dot(u * neighbours, u))
+            products = squares = np.zeros(1)
+            for run in visit.runs:
+                u = series(slice(run.start, run.stop + 1))
+                own, later = u[..., : run.stop - run.start, :], u[..., 1:, :]
+                later = later if adjacent[run].all() else later * adjacent[run]
+                products = products + dot(u[..., :-1, :], later)
+                squares = squares + dot(own * neighbours[run], own)
+            return np.nan_to_num(2 * products / squares)
 
-        return (autocorrelation(visit.influence) * autocorrelation(visit.noise),)
+        influence = partial(visit.series, visit.influence_mixture)
+        return (autocorrelation(influence) * autocorrelation(lambda run: visit.noise[run]),)
 
     def finish(self, gathered: tuple[Array, ...], n: Array, dof: Array) -> Uncertainty:
         rho = np.maximum(gathered[0], 0)
@@ -101,29 +105,45 @@ class Ar1:
 
 class _Sandwich(ABC):
     @abstractmethod
+    def _pieces(self, visit: Visit) -> Iterator[Array]:
+        """The `pieces`, some at a time."""
+
     def pieces(self, visit: Visit) -> Array:
         """(t, any, c) parts of each term's error that count as independent."""
+        return np.concatenate(list(self._pieces(visit)), axis=1)
+
+    def gather(self, visit: Visit) -> tuple[Array, ...]:
+        return across_parts(self._totals, visit)
 
     def overlap(self, visit: Visit, inflation: Array) -> Array:
-        return _products(self.pieces(visit))
+        def of_part(part: Visit) -> tuple[Array]:
+            return (reduce(np.add, map(cross_products, self._pieces(part))),)
+
+        return across_parts(of_part, visit)[0]
+
+    def _totals(self, visit: Visit) -> tuple[Array, ...]:
+        return (reduce(np.add, map(_squares, self._pieces(visit))),)
 
 
 class Hc3(_Sandwich):
     """Errors of unequal variance: Σ (score / (1 − leverage))², near the jackknife."""
 
-    def gather(self, visit: Visit) -> tuple[Array, ...]:
+    def _totals(self, visit: Visit) -> tuple[Array, ...]:
         # The fit passes through a sample of leverage 1, which hides that sample's variance.
-        totals, pinned = _squares(self.pieces(visit)), visit.leverage > _PINNED
+        (totals,), pinned = super()._totals(visit), visit.leverage > _PINNED
         if pinned.any():
-            totals = np.where(_squares(visit.influence * pinned) > 1e-10, np.nan, totals)
+            rows = np.flatnonzero(pinned.any(axis=1))
+            hidden = _squares(visit.series(visit.influence_mixture, rows) * pinned[rows])
+            totals = np.where(hidden > 1e-10, np.nan, totals)
         return (totals,)
 
     def finish(self, gathered: tuple[Array, ...], n: Array, dof: Array) -> Uncertainty:
         return _sandwich(dof * gathered[0], n, dof)
 
-    def pieces(self, visit: Visit) -> Array:
-        boost = np.where(visit.leverage > _PINNED, 0, 1 / (1 - visit.leverage))
-        return _each_term(visit, lambda scores: scores * boost)
+    def _pieces(self, visit: Visit) -> Iterator[Array]:
+        for run in visit.runs:
+            scores, leverage = visit.scores(run), visit.leverage[run]
+            yield np.divide(scores, np.where(leverage > _PINNED, np.inf, 1 - leverage), out=scores)
 
 
 @dataclass(frozen=True)
@@ -136,22 +156,20 @@ class Hac(_Sandwich):
     def lags(self) -> int:
         return int(4 * (len(self.steps.positions) / 100) ** (2 / 9))
 
-    def gather(self, visit: Visit) -> tuple[Array, ...]:
-        return (_squares(self.pieces(visit)),)
-
     def finish(self, gathered: tuple[Array, ...], n: Array, dof: Array) -> Uncertainty:
         return _sandwich(n * gathered[0], n, dof)
 
-    def pieces(self, visit: Visit) -> Array:
+    def _pieces(self, visit: Visit) -> Iterator[Array]:
+        """Σ (1 − |t − s|/window)·uₜuₛ is the mean square of the sums over a moving window."""
         window = self.lags + 1
-
-        def bartlett(scores: Array) -> Array:
-            # Σ (1 − |t − s|/window)·uₜuₛ is the mean square of the sums over a moving window.
-            padded = np.pad(self.steps.spread(scores, self.lags), [(window, window), (0, 0)])
-            running = padded.cumsum(axis=0)
-            return (running[window:] - running[:-window]) / window**0.5
-
-        return _each_term(visit, bartlett)
+        before = np.zeros((len(visit.influence_mixture.coef), window, *visit.problem.grid))
+        grids = (self.steps.spread(visit.scores(run), self.lags, run) for run in visit.runs)
+        for scores in chain(grids, [before]):
+            joined = np.concatenate([before, scores], axis=1)
+            before = joined[:, -window:].copy()
+            running = joined.cumsum(axis=1, out=joined)
+            sums = running[:, window:] - running[:, :-window]
+            yield np.multiply(sums, window**-0.5, out=sums)
 
 
 class Clustered(_Sandwich):
@@ -162,12 +180,11 @@ class Clustered(_Sandwich):
 
     def __init__(self, groups: Array) -> None:
         self.order = np.argsort(groups, kind="stable")
-        self.starts = np.unique(groups[self.order], return_index=True)[1]
+        ordered = groups[self.order]
+        self.starts = np.append(0, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
 
-    def gather(self, visit: Visit) -> tuple[Array, ...]:
-        totals = _squares(self.pieces(visit))
-        groups = np.count_nonzero(self._by_group(visit.present), axis=0)
-        return totals, np.broadcast_to(groups, totals[0].shape)
+    def _totals(self, visit: Visit) -> tuple[Array, ...]:
+        return *super()._totals(visit), np.count_nonzero(self._by_group(visit.present), axis=0)
 
     def finish(self, gathered: tuple[Array, ...], n: Array, dof: Array) -> Uncertainty:
         totals, groups = gathered
@@ -176,8 +193,13 @@ class Clustered(_Sandwich):
         undetermined = (groups < 2) | (inflation < 1e-12)
         return _sandwich(np.where(undetermined, np.nan, inflation), n, groups - 1)
 
-    def pieces(self, visit: Visit) -> Array:
-        return _each_term(visit, self._by_group)
+    def _pieces(self, visit: Visit) -> Iterator[Array]:
+        """Whole groups, about a run of samples at a time."""
+        firsts = np.unique(self.starts.searchsorted([run.start for run in visit.runs], "right") - 1)
+        bounds = np.append(self.starts, len(self.order))
+        for first, last in pairwise([*firsts, len(self.starts)]):
+            scores = visit.scores(self.order[bounds[first] : bounds[last]])
+            yield np.add.reduceat(scores, bounds[first:last] - bounds[first], axis=1)
 
     def _by_group(self, series: Array) -> Array:
         return np.add.reduceat(series[self.order], self.starts, axis=0)
@@ -192,14 +214,13 @@ class FewClusters(Clustered):
     group, only errors within groups remain, and they count as independent.
     """
 
-    def gather(self, visit: Visit) -> tuple[Array, ...]:
+    def _totals(self, visit: Visit) -> tuple[Array, ...]:
         basis, sizes = visit.series(visit.basis_mixture), self._by_group(visit.present)
         of_means = self._by_group(visit.leverage - np.einsum("pnk,pnk->nk", basis, basis))
         of_terms = sum(self._by_group(series) ** 2 for series in basis) / sizes
         left = np.where(sizes > 0, np.clip(1 - of_means - of_terms, 0, 1), 0)
         boost = np.where(left > 1e-9, left**-0.5, 0)
-        totals = _squares(self.pieces(visit) * boost)
-        return totals, np.broadcast_to(left.sum(axis=0), totals[0].shape)
+        return _squares(self.pieces(visit) * boost), left.sum(axis=0)
 
     def finish(self, gathered: tuple[Array, ...], n: Array, dof: Array) -> Uncertainty:
         totals, between = gathered
@@ -209,11 +230,7 @@ class FewClusters(Clustered):
 
     def overlap(self, visit: Visit, inflation: Array) -> Array:
         """So few groups cannot show correlations, so the terms' errors count as having none."""
-        return np.eye(len(visit.influence))[..., None]
-
-
-def _each_term(visit: Visit, reduce: Callable[[Array], Array]) -> Array:
-    return np.array([reduce(visit.scores(term)) for term in range(len(visit.influence))])
+        return np.eye(len(visit.influence_mixture.coef))[..., None]
 
 
 def _sandwich(inflation: Array, n: Array, dof: Array) -> Uncertainty:
@@ -222,8 +239,3 @@ def _sandwich(inflation: Array, n: Array, dof: Array) -> Uncertainty:
 
 def _squares(series: Array) -> Array:
     return dot(series, series)
-
-
-def _products(series: Array) -> Array:
-    """(t, t, c) of series (t, n, c)."""
-    return (series.transpose(2, 0, 1) @ series.T).T

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from predictand.core.arrays import Array, apply, diagonal, dot, reciprocal, transform
+from predictand.core.arrays import Array, apply, dot, reciprocal, transform
 from predictand.core.directions import covariance_along
 from predictand.core.error_models import ErrorModel
 from predictand.core.predictor import Design, Predictor, Rows

@@ -6,14 +6,16 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from predictand.core.arrays import ALL, Array, Selection, dot, reciprocal
+from predictand.core.arrays import ALL, Array, Selection, dot, reciprocal, zero_gaps
 from predictand.core.basis import Basis
 from predictand.core.problem import Problem
 from predictand.core.solve import Solution
+from predictand.core.tables import shifted
 
 Value = TypeVar("Value")
 
 _VISIT_VALUES = 2**18
+_RUN_VALUES, _SHORTEST_RUN = 2**17, 2048  # of a tall table, so that its series stay in cache
 _RECALLED_CELLS = 2048
 
 
@@ -41,6 +43,11 @@ class Mixture(NamedTuple):
         return cls(*map(np.concatenate, zip(*mixtures, strict=True)))
 
     @classmethod
+    def constant(cls, level: Array, columns: int, strata: int) -> Self:
+        """One series, which is `level` (k,) throughout."""
+        return cls(np.zeros((1, columns, len(level))), np.full((1, strata, len(level)), level))
+
+    @classmethod
     def about(cls, coef: Array, x_mean: Array, means: Array | float) -> Self:
         """The predictors less `x_mean` (g, p, k), times `coef` (j, p, ·), plus `means`."""
         coef = np.broadcast_to(coef, (*coef.shape[:2], max(coef.shape[2], x_mean.shape[2])))
@@ -48,14 +55,19 @@ class Mixture(NamedTuple):
 
     def values(self, shared: Array, own: Sequence[Array], strata: Selection) -> Array:
         """(j, n, k or c) for shared predictors (n, s), and the rest, each (n, c)."""
-        coef, s = self.coef, shared.shape[1]
+        coef, offsets, s = self.coef, self.offsets, shared.shape[1]
         if coef.shape[2] == 1:
-            series = (coef[:, :s, 0] @ shared.T)[..., None]
+            series = np.dot(coef[:, :s, 0], shared.T)[..., None]
+            series += offsets[:, strata] if isinstance(strata, slice) else offsets.take(strata, 1)
+        elif isinstance(strata, slice):
+            # As one more column the offset needs no pass of its own.
+            affine = np.column_stack([shared, np.ones(len(shared))])
+            series = affine @ np.concatenate([coef[:, :s], offsets], axis=1)
         else:
-            series = shared @ coef[:, :s]
+            series = offsets.take(strata, axis=1)
+            series += shared * coef[:, :1] if s == 1 else shared @ coef[:, :s]
         for i, values in enumerate(own, s):
             series = series + coef[:, i, None] * values
-        series += self.offsets[:, strata]
         return series
 
 
@@ -83,14 +95,27 @@ class Visit:
     # Whether the terms are orthonormal directions: the overall mean, if any, and then a basis.
     orthonormal: bool = False
     recalled: Recalled | None = None  # for the whole batch, if the response is not at hand
+    # (2, directions, c) the inflation and the dof that an error model found along the orthonormal
+    # directions, for the whole batch.
+    directions: Array | None = None
 
-    def parts(self, cells: Array) -> Iterator[Self]:
-        """From a visit to a whole batch, visits to some of its cells that are small enough."""
-        width = _RECALLED_CELLS if self.recalled else max(_VISIT_VALUES // self.problem.samples, 1)
+    def parts(self, cells: Array | None = None, width: int = 0) -> Iterator[Self]:
+        """Visits to some of these cells, or all, a few at a time: `width`, or what suits NumPy."""
+        (count,), suited = self.problem.grid, max(_VISIT_VALUES // self.problem.samples, 1)
+        width = _RECALLED_CELLS if self.recalled else width or suited
+        cells = np.arange(count) if cells is None else cells
         for start in range(0, len(cells), width):
             some = cells[start : start + width]
             problem, original = self.problem.select(some), self.original.select(some)
-            yield replace(self, problem=problem, original=original, cells=some)
+            own = some if isinstance(self.cells, slice) else self.cells[some]
+            yield replace(self, problem=problem, original=original, cells=own)
+
+    @_cached
+    def runs(self) -> list[slice]:
+        """Of the samples, so that work on every column needs no copy of a tall table."""
+        samples = self.problem.samples
+        size = max(_RUN_VALUES // (self.problem.columns + 3), _SHORTEST_RUN)
+        return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
 
     @_cached
     def present(self) -> Array:
@@ -103,8 +128,11 @@ class Visit:
     def residuals(self) -> Array:
         """(n, c) in the response's units, without the weights."""
         y = self._less(self.problem.response.read(), self.origin)
-        y += self._combine(self._residual_mixture)[0]
-        return y * self.present
+        for run in self.runs:
+            y[run] += self._combine(self._residual_mixture, run)[0]
+        if not self._is_complete:
+            y *= self.present
+        return y
 
     @_cached
     def rss(self) -> Array:
@@ -119,14 +147,19 @@ class Visit:
     def influence_mixture(self) -> Mixture:
         solution = self.solution
         if self.orthonormal:
-            basis, level = self.basis_mixture, self.own(solution.sums.weight).sum(axis=0) ** -0.5
-            mean = self._mixture(np.zeros((1, *basis.coef.shape[1:])), level)
-            return Mixture.join(mean, basis) if self.problem.centred else basis
+            basis = self.basis_mixture
+            return Mixture.join(self.mean_mixture, basis) if self.problem.centred else basis
         scale = reciprocal(np.sqrt(self.own(solution.unit_variance)))
         means = np.zeros((len(scale), 1, scale.shape[1]))
         if self.problem.intercept:
             means[0] = scale[0] / self.own(solution.sums.weight)
         return self._mixture(self.own(solution.reach) * scale[:, None], means)
+
+    @_cached
+    def mean_mixture(self) -> Mixture:
+        """The constant series of unit length."""
+        level = self.own(self.solution.sums.weight).sum(axis=0) ** -0.5
+        return Mixture.constant(level, self.problem.columns, len(self.solution.x_mean))
 
     @_cached
     def basis_mixture(self) -> Mixture:
@@ -154,13 +187,13 @@ class Visit:
     @_cached
     def shared(self) -> Array:
         """(n, columns) the shared predictors, less their origins."""
-        shared = self.problem.shared
-        return shared - self.own(self.solution.sums.x_origin)[: shared.shape[1], 0]
+        return self.problem.shared - self._shared_origin
 
-    def series(self, mixture: Mixture) -> Array:
-        """(j, n, k or c) a mixture's values, times √weight."""
-        series = self._combine(mixture)
-        series *= self._root_weight
+    def series(self, mixture: Mixture, samples: Selection = ALL) -> Array:
+        """(j, samples, k or c) a mixture's values, times √weight."""
+        series = self._combine(mixture, samples)
+        if self.is_weighted or not self._is_complete:
+            series *= self._root_weight[samples]
         return series
 
     @_cached
@@ -170,13 +203,13 @@ class Visit:
         if not self.symmetric:
             return residuals
         r, unexplained = self._correlation
-        return np.sqrt(unexplained) * residuals + r * self.influence[0]
+        return np.sqrt(unexplained) * residuals + r * self._first_influence
 
-    def scores(self, term: int) -> Array:
-        """(n, c) each sample's part in a term's error. Σscores² is near 1/n for textbook data."""
-        a, b = self.influence[term], self.noise
+    def scores(self, samples: Selection) -> Array:
+        """(t, samples, c) parts in each term's error. Σscores² is near 1/n for textbook data."""
+        a, b = self.series(self.influence_mixture, samples), self.noise[samples]
         if not self.symmetric:
-            return a * b
+            return np.multiply(a, b, out=a if a.shape[1:] == b.shape else None)
         # The delta method: δr = Σ ab − r(a² + b²)/2, whose textbook size is (1 − r²)/√n.
         r, unexplained = self._correlation
         return (a * b - r / 2 * (a * a + b * b)) / unexplained
@@ -185,13 +218,22 @@ class Visit:
     def leverage(self) -> Array:
         """(n, k or c) the diagonal of the hat matrix; in a correlation, the mean of the two."""
         inverse = self.own(self.solution.inverse)
-        centred = self._combine(self._mixture(np.eye(len(inverse))[..., None], 0.0))
-        distance = np.einsum("pnk,pnk->nk", centred, self._combine(self._mixture(inverse, 0.0)))
+        centred, reach = (
+            self._mixture(np.eye(len(inverse))[..., None], 0.0),
+            self._mixture(inverse, 0.0),
+        )
+        by_run = ((self._combine(centred, run), self._combine(reach, run)) for run in self.runs)
+        distance = np.concatenate([np.einsum("pnk,pnk->nk", *pair) for pair in by_run])
         of_mean = reciprocal(self.own(self.solution.sums.weight)) * self.problem.centred
-        leverage = self._root_weight**2 * (distance + of_mean[self._strata])
+        leverage = self._root_weight**2 * (distance + of_mean[self._strata(ALL)])
         if self.symmetric:
-            return leverage + (self.noise**2 - self.influence[0] ** 2) / 2
+            return leverage + (self.noise**2 - self._first_influence**2) / 2
         return leverage
+
+    @_cached
+    def _first_influence(self) -> Array:
+        first = Mixture(*(part[:1] for part in self.influence_mixture))
+        return np.concatenate([self.series(first, run)[0] for run in self.runs])
 
     @_cached
     def _correlation(self) -> tuple[Array, Array]:
@@ -212,12 +254,29 @@ class Visit:
 
     @_cached
     def _weighted_residuals(self) -> Array:
-        unweighted = self.problem.weights is None and self.problem.own_weights is None
-        return self.residuals if unweighted else self.residuals * self._root_weight
+        return self.residuals * self._root_weight if self.is_weighted else self.residuals
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.problem.weights is not None or self.problem.own_weights is not None
+
+    @property
+    def can_read_in_place(self) -> bool:
+        """Whether the kernels could make the series themselves."""
+        problem = self.problem
+        return not problem.has_own_design and problem.response.values.dtype in (
+            np.float32,
+            np.float64,
+        )
+
+    @_cached
+    def _is_complete(self) -> bool:
+        return bool(self.present.all())
 
     @_cached
     def _root_weight(self) -> Array:
-        return np.sqrt(self.problem.weigh(self.present))
+        weights = self.problem.weigh(self.present)
+        return np.sqrt(weights) if self.is_weighted else weights
 
     @_cached
     def _own_predictors(self) -> list[Array]:
@@ -225,22 +284,31 @@ class Visit:
         origins = self.own(self.solution.sums.x_origin)[self.problem.shared.shape[1] :]
         return [self._less(f.read(), o) for f, o in zip(self.problem.own, origins, strict=True)]
 
+    def _strata(self, samples: Selection) -> Selection:
+        return ALL if self.problem.strata is None else self.problem.strata[samples]
+
     @property
-    def _strata(self) -> Selection:
-        return ALL if self.problem.strata is None else self.problem.strata
+    def _shared_origin(self) -> Array:
+        return self.own(self.solution.sums.x_origin)[: self.problem.shared.shape[1], 0]
 
     def _mixture(self, coef: Array, means: Array | float) -> Mixture:
         """The centred predictors times `coef` (j, p, ·), plus `means`."""
         return Mixture.about(coef, self.own(self.solution.x_mean), means)
 
-    def _combine(self, mixture: Mixture) -> Array:
-        """A mixture's values (j, n, k or c), without the weights."""
-        return mixture.values(self.shared, self._own_predictors, self._strata)
+    def _combine(self, mixture: Mixture, samples: Selection) -> Array:
+        """A mixture's values (j, samples, k or c), without the weights."""
+        own = [values[samples] for values in self._own_predictors]
+        if len(self.runs) == 1:
+            shared = self.shared[samples]
+        else:
+            shared = shifted([self.problem.shared], self._shared_origin, samples)[1:].T
+        return mixture.values(shared, own, self._strata(samples))
 
     def _less(self, values: Array, origin: Array) -> Array:
-        shifted = values - origin
-        np.copyto(shifted, 0.0, where=~self.present)
-        return shifted
+        less = values - origin
+        if not self._is_complete:
+            zero_gaps([less], self.present)
+        return less
 
     def own(self, values: Array) -> Array:
         """These cells' part of one of the batch's arrays."""

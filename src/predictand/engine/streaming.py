@@ -19,7 +19,8 @@ from predictand.core.arrays import ALL, Array
 from predictand.core.merging import Summary
 from predictand.core.problem import Field, Problem
 from predictand.core.serial import Serial
-from predictand.core.serial.products import grid_slots, levels_for
+from predictand.core.serial.grids import grid_slots
+from predictand.core.serial.products import levels_for
 from predictand.core.serial.stretches import VALUES_A_LEVEL, Stretch
 from predictand.core.solve import solve
 from predictand.core.visit import Mixture, Recalled, Visit

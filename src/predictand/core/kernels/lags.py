@@ -1,225 +1,145 @@
-"""Lag products of series and of their block sums, a cell at a time.
+"""Lag products of series and of their block sums, eight cells at a time.
 
-A cell's series is laid out in a buffer that stays in cache, and the loops over it vectorise along
-time. `predictand.core.serial.products` defines the grid, and holds the NumPy twin.
+The series are laid out side by side in a buffer that stays in cache, each on its cell's own grid.
+`predictand.core.serial.lags` holds the NumPy twin.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from predictand.core.arrays import Array
-from predictand.core.kernels.jit import inline, kernel, part, reordered
+from predictand.core.kernels.grids import place
+from predictand.core.kernels.jit import inline, kernel, part
+from predictand.core.kernels.lanes import LANES, load, multiply_add, store
+from predictand.core.kernels.mixtures import Source, by_cell, form, read
 
 _LAGS = 32
-_FILLED, _SLOW_RUN, _SLOW_STEP = 5, 8, 3  # as in the twin
-_MARGIN = 8  # zeros before a series, so that it can be read at a delay
-_ROUND = 16  # loops run to a multiple of this, over zeros, and need no scalar remainder
-_TAIL = 2 * _LAGS + _ROUND  # zeros after a series
+_MARGIN = 1  # of zeros before a series
+_TAIL = _LAGS + 3  # of zeros after it
+
+
+def series_products(series: Array, slots: Array, levels: int) -> Array:
+    """The products (series, levels, lags, c) of series (series, n, c) at `slots` (n, k)."""
+    count, _, cells = series.shape
+    products, length = by_cell(count, levels, _LAGS + 1, cells), int(slots.max()) + 1
+    grid = by_cell(_MARGIN + length + _TAIL, LANES)
+    _series_products(series, np.broadcast_to(slots, series.shape[1:]), length, grid, products)
+    return products[..., :cells]
+
+
+def mixture_products(
+    source: Source, positions: Array, longest: int, seasons: Array, levels: int
+) -> tuple[Array, Array, Array, Array]:
+    """The grids' lengths and steps (c,), the products (j, levels, lags, c), and the sums of
+    squares (j, seasons, c). No grid is longer than `longest`, and c may have grown.
+    """
+    count, samples, cells = len(source.coef), len(positions), len(source.columns)
+    found = (
+        np.empty(cells, np.int64),
+        np.empty(cells),
+        by_cell(count, levels, _LAGS + 1, cells),
+        by_cell(count, seasons.max(initial=-1) + 1, cells),
+    )
+    y, grid = by_cell(samples, LANES), by_cell(_MARGIN + longest + _TAIL, LANES)
+    slots, spare = np.empty((LANES, samples), np.int64), np.empty(max(samples, LANES))
+    _mixture_products(source, positions, seasons, y, grid, slots, spare, *found)
+    return found
 
 
 @inline
-def _add(sums: Any, a: Any, b: float) -> tuple[float, float, float, float]:
-    return sums[0] + a[0] * b, sums[1] + a[1] * b, sums[2] + a[2] * b, sums[3] + a[3] * b
+def _add(sums: Any, a: Any, b: Any) -> Any:
+    first, second = multiply_add(a[0], b, sums[0]), multiply_add(a[1], b, sums[1])
+    return first, second, multiply_add(a[2], b, sums[2]), multiply_add(a[3], b, sums[3])
 
 
-@reordered
-def _accumulate(grid: Array, length: int, products: Array) -> None:
-    """Fill `products` (levels, lags) from the series in `grid`, and leave `grid` all zero."""
-    u = grid[_MARGIN:]
-    back1, back2, back3 = grid[_MARGIN - 1 :], grid[_MARGIN - 2 :], grid[_MARGIN - 3 :]
-    for level in range(len(products)):
-        stop = np.uint64((length + 3 + _ROUND - 1) // _ROUND * _ROUND)
-        squares = 0.0
-        for t in range(stop):
-            squares += u[t] * u[t]
-        out = products[level]
-        out[0] = squares
-        # Four delays times four advances give sixteen lags for eight loads.
-        for first in range(1, _LAGS, 16):
-            on0, on4, on8, on12 = u[first:], u[first + 4 :], u[first + 8 :], u[first + 12 :]
-            s0 = s4 = s8 = s12 = (0.0, 0.0, 0.0, 0.0)
-            for t in range(stop):
-                delayed = u[t], back1[t], back2[t], back3[t]
-                s0, s4 = _add(s0, delayed, on0[t]), _add(s4, delayed, on4[t])
-                s8, s12 = _add(s8, delayed, on8[t]), _add(s12, delayed, on12[t])
-            for i, total in enumerate(s0 + s4 + s8 + s12):
-                out[first + i] = total
-        blocks = (length + 3) // 4
-        for t in range(np.uint64(blocks)):
-            at = np.uint64(4) * t
-            u[t] = (u[at] + u[at + np.uint64(1)]) + (u[at + np.uint64(2)] + u[at + np.uint64(3)])
-        u[blocks:length] = 0.0
+@part
+def _accumulate(grid: Array, length: int, products: Array, j: int, c: int) -> None:
+    """Fill `products[j]` from cell `c` on with those of `grid`, and leave that all zero."""
+    zero = load(grid, (0, 0))
+    for level in range(products.shape[1]):
+        # Four delays times four advances give sixteen lags for five loads.
+        for lag in range(1, _LAGS, 16):
+            s0 = s4 = s8 = s12 = delayed = zero, zero, zero, zero
+            for t in range(_MARGIN, _MARGIN + length):
+                delayed, on = (load(grid, (t, 0)), delayed[0], delayed[1], delayed[2]), t + lag
+                s0 = _add(s0, delayed, load(grid, (on, 0)))
+                s4 = _add(s4, delayed, load(grid, (on + 4, 0)))
+                s8 = _add(s8, delayed, load(grid, (on + 8, 0)))
+                s12 = _add(s12, delayed, load(grid, (on + 12, 0)))
+            totals = s0 + s4 + s8 + s12
+            for i in range(16):
+                store(products, (j, level, lag + i, c), totals[i])
+        blocks, squares = (length + 3) // 4, zero
+        for block in range(blocks):
+            total = own_squares = zero
+            for i in range(4):
+                at = _MARGIN + 4 * block + i, 0
+                value = load(grid, at)
+                total = multiply_add(value, 1.0, total)
+                own_squares = multiply_add(value, value, own_squares)
+                store(grid, at, zero)
+            squares = multiply_add(own_squares, 1.0, squares)
+            store(grid, (_MARGIN + block, 0), total)
+        store(products, (j, level, 0, c), squares)
         length = blocks
-    u[:length] = 0.0
+    for t in range(length):
+        store(grid, (_MARGIN + t, 0), zero)
 
 
 @kernel
-def series_products(series: Array, slots: Array, levels: int) -> Array:
-    """The products (series, c, levels, lags) of series (series, n, c) at `slots` (n, k)."""
+def _series_products(
+    series: Array, slots: Array, length: int, grid: Array, products: Array
+) -> None:
     count, samples, cells = series.shape
-    length = slots.max() + 1
-    grid = np.zeros(_MARGIN + length + _TAIL)
-    products = np.empty((count, cells, levels, _LAGS + 1))
     for j in range(count):
-        for c in range(cells):
-            own = slots[:, c if slots.shape[1] > 1 else 0]
+        for first in range(0, cells, LANES):
             for t in range(samples):
-                if own[t] >= 0:
-                    grid[_MARGIN + own[t]] = series[j, t, c]
-            _accumulate(grid, length, products[j, c])
-    return products
-
-
-@part
-def _ends(y: Array) -> tuple[int, int]:
-    """The first and last samples that are not NaN."""
-    first, last = 0, len(y) - 1
-    while first < last and np.isnan(y[first]):
-        first += 1
-    while first < last and np.isnan(y[last]):
-        last -= 1
-    return first, last
-
-
-@part
-def _median(gaps: Array) -> float:
-    """By bisection, since `np.median` takes a second to compile."""
-    total = 0
-    for rank in ((len(gaps) - 1) // 2, len(gaps) // 2):
-        low, high = 0, max(gaps)
-        while low < high:
-            middle, count = (low + high) // 2, 0
-            for i in range(np.uint64(len(gaps))):
-                count += gaps[i] <= middle
-            low, high = (low, middle) if count > rank else (middle + 1, high)
-        total += low
-    return total / 2
-
-
-@part
-def _to_steps(gaps: Array) -> float:
-    """Count the distances between a cell's samples in its own step, and return that."""
-    stride, single = 0, 0
-    for gap in gaps:
-        stride = math.gcd(stride, gap)
-        if stride == 1:
-            break
-    for gap in gaps:
-        single += gap == stride
-    step = float(max(stride, 1)) if _FILLED * single >= len(gaps) else _median(gaps)
-    if step > 1:
-        for i in range(len(gaps)):
-            gaps[i] = max(np.rint(gaps[i] / step), 1.0)
-    return step
-
-
-@part
-def _close_up(gaps: Array) -> None:
-    """Scale down each long run of long distances, until its shortest is `_SLOW_STEP`."""
-    start = 0
-    for stop in range(len(gaps) + 1):
-        if stop == len(gaps) or gaps[stop] <= _SLOW_STEP:
-            if stop - start >= _SLOW_RUN:
-                shortest = min(gaps[start:stop])
-                for i in range(start, stop):
-                    gaps[i] = np.rint(gaps[i] * _SLOW_STEP / shortest)
-            start = stop + 1
-
-
-@part
-def _place(y: Array, positions: Array, first: int, slots: Array, spare: int) -> tuple[int, float]:
-    """Give each sample its slot, or `spare` if it is NaN. Returns length and step."""
-    gaps, count, latest = np.empty(len(y), np.int64), 0, positions[first]
-    for t in range(first + 1, len(y)):
-        if not np.isnan(y[t]):
-            gaps[count], latest = positions[t] - latest, positions[t]
-            count += 1
-    step = _to_steps(gaps[:count])
-    _close_up(gaps[:count])
-    at, count = _MARGIN, 0
-    slots[:] = spare
-    slots[first] = at
-    for t in range(first + 1, len(y)):
-        if not np.isnan(y[t]):
-            at += min(gaps[count], _LAGS + 1)
-            slots[t] = at
-            count += 1
-    return at - _MARGIN + 1, step
+                for c in range(first, min(first + LANES, cells)):
+                    if slots[t, c] >= 0:
+                        grid[_MARGIN + slots[t, c], c - first] = series[j, t, c]
+            _accumulate(grid, length, products, j, first)
 
 
 @kernel
-def mixture_products(
-    values: Array,
-    rows: Array,
-    valid: tuple[float, float],
+def _mixture_products(
+    source: Source,
     positions: Array,
-    x: Array,
-    strata: Array,
     seasons: Array,
-    columns: Array,
-    origin: Array,
-    with_response: int,
-    coef: Array,
-    offsets: Array,
-    levels: int,
-) -> tuple[Array, Array, Array, Array]:
-    """For some columns of a field: the grids' lengths and steps (c,), the products (j, c, levels,
-    lags), and the sums of squares (j, c, seasons) in the samples' `seasons`, if those are given.
+    y: Array,
+    grid: Array,
+    slots: Array,
+    spare: Array,
+    lengths: Array,
+    steps: Array,
+    products: Array,
+    squares: Array,
+) -> None:
+    series = grid[_MARGIN:]
+    for c in range(0, len(lengths), LANES):
+        store(spare, (0,), read(source, c, y))
+        moved = length = 0
+        for lane in range(LANES):
+            own, steps[c + lane], in_order = place(y, lane, spare[lane], positions, slots)
+            lengths[c + lane], length = own, max(length, own)
+            moved |= (not in_order) << lane
 
-    Series j is `coef` (j, p, c) times `x` (p, n), plus the stratum's `offsets` (j, g, c). The
-    first `with_response` of them also add the field's values less `origin`.
-    """
-    samples, (lowest, highest) = np.uint64(len(rows)), valid
-    longest = min(positions[-1] - positions[0], (_LAGS + 1) * len(rows)) + 1
-    grid = np.zeros(_MARGIN + longest + _TAIL + 1)
-    y, series, slots = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), np.uint64)
-    lengths, steps = np.empty(len(columns), np.int64), np.empty(len(columns))
-    products = np.empty((len(coef), len(columns), levels, _LAGS + 1))
-    squares = np.zeros((len(coef), len(columns), max(seasons) + 1 if len(seasons) else 0))
-    unbroken = positions[-1] - positions[0] + 1 == len(rows)
-    for c in range(len(columns)):
-        column, zero = values[:, columns[c]], origin[c]
-        for t in range(samples):
-            y[t] = column[np.uint64(rows[t])]
-        count = 0
-        for t in range(samples):
-            present = (y[t] >= lowest) & (y[t] <= highest)
-            y[t] = y[t] - zero if present else np.nan
-            count += present
-        first, last = _ends(y)
-        # So few gaps cannot be long or regular, and the samples are then their own grid.
-        span = last - first + 1
-        in_order = unbroken and span - count < min(_SLOW_RUN * _SLOW_STEP, count // 2)
-        if in_order:
-            lengths[c], steps[c] = span, 1.0
-        else:
-            lengths[c], steps[c] = _place(y, positions, first, slots, len(grid) - 1)
-        for j in range(len(coef)):
-            means = offsets[j, :, c]
-            if len(means) == 1:
-                series[:] = means[0]
-            else:
-                for t in range(samples):
-                    series[t] = means[np.uint64(strata[t])]
-            if j < with_response:
-                for t in range(samples):
-                    series[t] += y[t]
-            for i in range(len(x)):
-                slope, predictor = coef[j, i, c], x[i]
-                for t in range(samples):
-                    series[t] += slope * predictor[t]
-            by_season = squares[j, c]
+        for j in range(len(products)):
+            form(source, j, c, y, series)
             for t in range(np.uint64(len(seasons))):
-                by_season[np.uint64(seasons[t])] += 0.0 if np.isnan(y[t]) else series[t] ** 2
-            if in_order:
-                target, source, given = grid[_MARGIN:], series[first:], y[first:]
-                for t in range(np.uint64(span)):
-                    value = source[t]
-                    target[t] = 0.0 if np.isnan(given[t]) else value
-            else:
-                for t in range(samples):
-                    grid[slots[t]] = series[t]
-            _accumulate(grid, lengths[c], products[j, c])
-    return lengths, steps, products, squares
+                at, value = (j, seasons[t], c), load(series, (t, 0))
+                store(squares, at, multiply_add(value, value, load(squares, at)))
+            for lane in range(LANES):
+                if moved >> lane & 1:
+                    _move(series, lane, slots, spare)
+            _accumulate(grid, length, products, j, c)
+
+
+@inline
+def _move(series: Array, lane: int, slots: Array, spare: Array) -> None:
+    """Take a series from the order of its samples to their slots."""
+    samples, own = np.uint64(slots.shape[1]), np.uint64(lane)
+    for t in range(samples):
+        spare[t], series[t, own] = series[t, own], 0.0
+    for t in range(samples):
+        series[np.uint64(slots[own, t]), own] = spare[t]

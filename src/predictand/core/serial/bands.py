@@ -83,9 +83,9 @@ class Bands:
     from_products: tuple[Array, ...]  # (its bands, lags) for each level
 
     def powers(self, products: Array) -> Array:
-        """Sums of squares (series, bands, c) from lag products (series, c, levels, lags)."""
-        by_level = [matrix @ products[:, :, i].mT for i, matrix in enumerate(self.from_products)]
-        return np.maximum(np.concatenate(by_level, axis=1), 0)
+        """Sums of squares (series, bands, c) from lag products (series, levels, lags, c)."""
+        by_level = [matrix @ products[:, i] for i, matrix in enumerate(self.from_products)]
+        return np.concatenate(by_level, axis=1)
 
 
 @cache

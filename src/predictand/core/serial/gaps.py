@@ -10,6 +10,7 @@ always missing, are computed cell by cell.
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,46 +22,65 @@ from predictand.core.serial.spectra import Spectra, spectra, standard_lengths
 _LAG = np.arange(LAGS + 1)[:, None]
 _ODDS_PER_OCTAVE, _RUNS_PER_OCTAVE = 3, 2
 _COMPLETE, _IRREGULAR = -1000, 1000  # in place of a class of odds
-_BATCH, _IRREGULAR_BATCH = 192, 16  # cells whose work arrays stay in cache
+# A batch's cells. Threads need long calls to NumPy, and cells with tables of their own need room.
+_BATCH, _IRREGULAR_BATCH = 768, 16
 
 
 class Expected(NamedTuple):
     """What the bands should show through some gaps."""
 
     inverse: Array  # (k, models, bands) of each model's density
-    log: Array  # (k, models, bands) likewise
+    log: Array  # (k, models, bands + 1) likewise, and then −2·log of its prior probability
     steadiness: Array  # (bands, k) the χ² degrees of freedom in a band, for each sample it holds
 
 
-def alike(pairs: Array, lengths: Array, dtype: type) -> Iterator[tuple[Array, Spectra, Expected]]:
-    """Batches of cells, with what the models predict for them. `pairs` is (lags, c)."""
+class Batch(NamedTuple):
+    """Cells whose records are about as long, in runs that share what is expected of them."""
+
+    cells: Array
+    bank: Spectra
+    expected: list[Expected]
+    edges: list[int]  # of the runs
+
+
+def alike(pairs: Array, lengths: Array, dtype: type) -> Iterator[Batch]:
+    """`pairs` is (lags, c)."""
     present = pairs[0] / lengths
     excess = (pairs - present**2 * np.maximum(lengths - _LAG, 0)) / pairs[0]
-    keys = np.array([standard_lengths(lengths), *_classify(excess, lengths)])
-    order = np.lexsort(keys)
-    for group in np.split(order, 1 + np.flatnonzero(np.diff(keys[:, order]).any(axis=0))):
-        length, odds, run = keys[:, group[0]].tolist()
-        bank = spectra(length)
-        if odds != _IRREGULAR:
-            for cells in _batches(group, _BATCH):
-                yield cells, bank, _of_class(length, odds, run, dtype)
+    odds, run = _classify(excess, lengths)
+    standard, irregular = standard_lengths(lengths), odds == _IRREGULAR
+    order, classes = np.lexsort([run, odds, standard]), odds * LAGS + run
+    for start, stop in pairwise(_edges((2 * standard + irregular)[order])):
+        group = order[start:stop]
+        bank = spectra(length := int(standard[group[0]]))
+        if not irregular[group[0]]:
+            for cells in batches(group):
+                edges = _edges(classes[cells])
+                kinds = zip(*(v[cells[edges[:-1]]].tolist() for v in (odds, run)), strict=True)
+                yield Batch(cells, bank, [_of_class(length, *k, dtype) for k in kinds], edges)
         elif (pairs[:, group] == pairs[:, group[:1]]).all() and np.ptp(lengths[group]) == 0:
             expected = _through(bank, excess[:, group[:1]], dtype)
-            for cells in _batches(group, _BATCH):
-                yield cells, bank, expected
+            for cells in batches(group):
+                yield Batch(cells, bank, [expected], [0, len(cells)])
         else:
-            for cells in _batches(group, _IRREGULAR_BATCH):
-                yield cells, bank, _through(bank, excess[:, cells], dtype)
+            for cells in batches(group, _IRREGULAR_BATCH):
+                yield Batch(cells, bank, [_through(bank, excess[:, cells], dtype)], [0, len(cells)])
 
 
-def _batches(cells: Array, size: int) -> Iterator[Array]:
+def batches(cells: Array, size: int = _BATCH) -> Iterator[Array]:
     return (cells[start : start + size] for start in range(0, len(cells), size))
+
+
+def _edges(keys: Array) -> list[int]:
+    """Of the runs of equal keys."""
+    return [0, *((keys[1:] != keys[:-1]).nonzero()[0] + 1).tolist(), len(keys)]
 
 
 def _classify(excess: Array, lengths: Array) -> tuple[Array, Array]:
     """Each cell's class: the odds of a gap and 1/(1 − φ), both in parts of an octave."""
     odds, run = np.full(len(lengths), _COMPLETE), np.zeros(len(lengths), int)
-    gappy = excess[0] > 0
+    if not (gappy := excess[0] > 0).any():
+        return odds, run
     excess, missing = excess[:, gappy], excess[0, gappy]
     persistence = np.clip(excess[1] / missing, 0, 1 - 1 / LAGS)
     own_odds = np.round(_ODDS_PER_OCTAVE * np.log2(missing / (1 - missing)))
@@ -97,4 +117,7 @@ def _through(bank: Spectra, excess: Array, dtype: type) -> Expected:
     widths = bank.bands.widths[:, None]
     scattered_near = widths * ((both_sides(_LAG) * window(_LAG)).T @ excess)
     steadiness = 1 / (1 - excess[0] + np.clip(scattered_near, 0, excess[0]))
-    return Expected(1 / density, np.log(density), steadiness.astype(dtype))
+    log = np.empty_like(density, shape=(*density.shape[:2], len(widths) + 1))
+    np.log(density, out=log[..., :-1])
+    log[..., -1] = -2 * bank.log_prior
+    return Expected(1 / density, log, steadiness.astype(dtype))

@@ -5,62 +5,70 @@ only what the fit has left in νⱼ makes this a restricted likelihood, free of 
 of fitting to residuals.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from predictand.core.arrays import Array, dot
-from predictand.core.serial.gaps import Expected
-from predictand.core.serial.spectra import Spectra
+from predictand.core.serial.gaps import Batch
 
 # No model is exact, so no band counts as more samples than this. Otherwise the many high
 # frequencies would choose the model, and a slight misfit there would decide the low ones.
 _BAND_TRUST = 12
 FEWEST_DOF = 0.5  # of a correlation
-_NEGLIGIBLE = -40  # a log weight; lower ones would become denormal numbers, which are slow
+# A log weight that changes nothing, by the size of a float. Far lower ones would become denormal
+# numbers, which are slow.
+_NEGLIGIBLE = {4: -22, 8: -40}
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """For series that were scaled to a unit sum of squares."""
+    """For series with a unit sum of squares. Models that no cell gives any weight are left out."""
 
     density: Array  # (models, bands)
-    free: Array  # (bands, c) degrees of freedom
-    count: Array  # (c,) how many of them were trusted
+    free: Array  # (bands, k) degrees of freedom
+    count: Array  # (k,) how many of them were trusted
     weight: Array  # (series, models, c) not normalised
     misfit: Array  # (series, models, c) count × the model's fitted variance
 
     @classmethod
-    def of(cls, power: Array, free: Array, bank: Spectra, expected: Expected) -> Self:
+    def of(cls, power: Array, free: Array, batch: Batch) -> Self:
         """`power` is (series, bands, c)."""
-        trusted = np.minimum(free * expected.steadiness, _BAND_TRUST)
+        inverses, logs, steadiness = zip(*batch.expected, strict=True)
+        steady = np.concatenate(steadiness, axis=1)
+        if len(steadiness) > 1:
+            steady = steady.repeat(np.diff(batch.edges), axis=1)
+        trusted = np.minimum(free * steady, _BAND_TRUST)
         count = trusted.sum(axis=0)
-        misfit = _over_bands(expected.inverse, power * (trusted / free))
-        baseline = _over_bands(expected.log, trusted / -2)
-        baseline += bank.log_prior.astype(power.dtype)[:, None]
+        misfit = _over_bands(inverses, batch.edges, power * (trusted / free))
         # With the scale integrated out, −2·log L = Σν·log density + Σν·log Σ power/density.
-        weight = np.log(misfit)
+        # The penalty is that, with the prior's part, over Σν.
+        with_prior = np.concatenate([trusted, np.ones_like(count[None])]) / count
+        penalty = np.log(misfit)
+        penalty += _over_bands(logs, batch.edges, with_prior)
+        least, negligible = penalty.min(axis=1, keepdims=True), _NEGLIGIBLE[power.itemsize]
+        live = (penalty < least - 2 * negligible / count).any(axis=(0, 2)).nonzero()[0]
+        weight, misfit = penalty.take(live, axis=1), misfit.take(live, axis=1)
+        weight -= least
         weight *= count / -2
-        weight += baseline
-        weight -= weight.max(axis=1, keepdims=True)
-        np.exp(np.maximum(weight, _NEGLIGIBLE, out=weight), out=weight)
-        return cls(bank.density.astype(power.dtype), free, count, weight, misfit)
+        np.exp(np.maximum(weight, negligible, out=weight), out=weight)
+        return cls(batch.bank.density[live].astype(power.dtype), free, count, weight, misfit)
 
     def coefficient_variance(self, influence: Array) -> tuple[Array, Array]:
         """The variance (t, c) of Σ influence·noise, and the degrees of freedom of its t test.
 
-        `influence` is (t, bands, c) shares of the sum of squares.
+        `influence` is (t, bands, k) shares of the sum of squares.
         """
         weight = self.weight[0] / self.weight[0].sum(axis=0)
-        mean, spread = np.empty((2, len(influence), len(self.count)))
-        for term, shares in enumerate(influence):
-            # The sandwich formula in the frequency domain, under each model.
-            logs = self.density @ (shares / self.count)
-            np.log(np.multiply(logs, self.misfit[0], out=logs), out=logs)
-            mean[term] = centre = dot(weight, logs)
-            logs -= centre
-            spread[term] = dot(weight, np.square(logs, out=logs))
+        # The sandwich formula in the frequency domain, under each model.
+        logs = self.density @ (influence / self.count) * self.misfit
+        np.log(logs, out=logs)
+        mean = dot(weight, logs)
+        logs -= mean[:, None]
+        spread = dot(weight, np.square(logs, out=logs))
+        mean, spread = mean.astype(np.float64), spread.astype(np.float64)
         # An error is Student's t if its variance is s²·dof/χ², whose log has the mean
         # log s² + 1/dof and the variance 2/dof. Within one model, dof is `count`.
         return np.exp(mean - spread / 2), 2 / (spread + 2 / self.count)
@@ -74,8 +82,11 @@ class Posterior:
         return np.maximum(1 / np.sqrt(given_first * given_second) - 1, FEWEST_DOF)
 
 
-def _over_bands(table: Array, values: Array) -> Array:
-    """Sum a table (k, models, bands) times values (..., bands, c) to (..., models, c)."""
-    if len(table) == 1:
-        return table[0] @ values
-    return (table @ values.mT[..., None])[..., 0].mT
+def _over_bands(tables: Sequence[Array], edges: list[int], values: Array) -> Array:
+    """Sum each run's table (k, models, bands) times values (..., bands, c) to (..., models, c)."""
+    if len(tables[0]) > 1:
+        return (tables[0] @ values.mT[..., None])[..., 0].mT
+    sums = np.empty_like(values, shape=(*values.shape[:-2], tables[0].shape[1], values.shape[-1]))
+    for table, start, stop in zip(tables, [0, *edges[1:-1]], [*edges[1:-1], None], strict=True):
+        np.matmul(table[0], values[..., start:stop], out=sums[..., start:stop])
+    return sums

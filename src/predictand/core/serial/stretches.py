@@ -11,7 +11,7 @@ import numpy as np
 
 from predictand.core.arrays import Array
 from predictand.core.serial.bands import BLOCK, LAGS
-from predictand.core.serial.products import lag_products
+from predictand.core.serial.lags import lag_products
 
 # A block may lie across two stretches, so each end holds one more than the lags reach.
 _END = LAGS + 1
@@ -75,4 +75,4 @@ def _products(series: Array, compiled: bool) -> Array:
         from predictand.core.kernels.lags import series_products
 
         accumulate = series_products
-    return accumulate(series[None], np.arange(len(series))[:, None], 1)[0, :, 0].T
+    return accumulate(series[None], np.arange(len(series))[:, None], 1)[0, 0]

@@ -1,0 +1,97 @@
+"""The values of eight cells as one number, which lives in vector registers.
+
+LLVM vectorises only an innermost loop. If that runs across cells, a sum along time goes through
+memory at every step, and if it runs along time, whatever looks a value up stays scalar. `Lanes`
+need no loop. Where registers are narrower, LLVM uses several.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class Lanes(types.Type):
+    pass
+
+
+@register_model(Lanes)
+class _InRegisters(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        models.PrimitiveModel.__init__(self, manager, kind, _VECTOR)
+
+
+_LANES = Lanes("Lanes")
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind, index_kinds = signature.args[:2]
+    array = context.make_array(kind)(context, builder, arguments[0])
+    given = zip(cgutils.unpack_tuple(builder, arguments[1]), index_kinds, strict=True)
+    index = [context.cast(builder, value, of, types.intp) for value, of in given]
+    first = cgutils.get_item_pointer(context, builder, kind, array, index)
+    return builder.bitcast(first, _VECTOR.as_pointer())
+
+
+def _load(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        return builder.load(_address(context, builder, *call), align=8)
+
+    return (_LANES(array, index), emit) if _is_readable(array) else None
+
+
+def _store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+
+    return (types.void(array, index, lanes), emit) if _is_readable(array) else None
+
+
+def _is_readable(array: Any) -> bool:
+    return array.dtype == types.float64 and array.layout == "C"
+
+
+def _operation(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Of three `Lanes`. A float stands for eight of itself."""
+
+    def typed(typing: Any, a: Any, b: Any, c: Any) -> Any:
+        def lowered(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return emit(builder, *(_spread(builder, value) for value in arguments))
+
+        return _LANES(*(_LANES if kind == _LANES else types.float64 for kind in (a, b, c))), lowered
+
+    return intrinsic(typed)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if value.type == _VECTOR:
+        return value
+    first = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+
+def _between(builder: Any, value: Any, low: Any, high: Any) -> Any:
+    above, below = builder.fcmp_ordered(">=", value, low), builder.fcmp_ordered("<=", value, high)
+    return builder.uitofp(builder.and_(above, below), _VECTOR)
+
+
+def _where(builder: Any, test: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("!=", test, _VECTOR(None)), a, b)
+
+
+# The eight values from a tuple index on, in a C-contiguous float64 array. Bounds are not checked.
+load: Callable[..., Any] = intrinsic(_load)
+store: Callable[..., None] = intrinsic(_store)
+multiply_add = _operation(_multiply_add)  # a·b + c
+between = _operation(_between)  # 1 where low ≤ value ≤ high, and otherwise 0
+where = _operation(_where)

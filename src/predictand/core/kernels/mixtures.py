@@ -1,0 +1,99 @@
+"""Making series from a field and a shared design, eight cells at a time, in buffers (n, lanes)."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from predictand.core.arrays import Array
+from predictand.core.kernels.jit import part
+from predictand.core.kernels.lanes import LANES, between, load, multiply_add, store, where
+from predictand.core.visit import Mixture, Visit
+
+
+class Source(NamedTuple):
+    """Series j is scales·(coef·x + the stratum's offset + share·(field − origin)), or 0 at gaps."""
+
+    values: Array
+    rows: Array  # (n,)
+    valid: tuple[float, float]
+    x: Array  # (p, n) with p at least 1
+    strata: Array  # (n,)
+    scales: Array  # (j, n)
+    shares: Array  # (j,)
+    # The last cell is repeated, to fill the lanes.
+    columns: Array  # (c,)
+    origin: Array  # (c,)
+    coef: Array  # (j, p, c)
+    offsets: Array  # (j, g, c)
+
+    @classmethod
+    def of(cls, visit: Visit, mixture: Mixture, shares: Array, weighted: Array) -> Self:
+        """For as many of a visit's cells as the mixture has. The arrays are by series."""
+        problem, field, cells = visit.problem, visit.problem.response, mixture.coef.shape[-1]
+        filled = np.minimum(np.arange(cells + -cells % LANES), cells - 1)
+        root = np.ones(problem.samples) if problem.weights is None else np.sqrt(problem.weights)
+        return cls(
+            field.values,
+            np.arange(problem.samples) if field.rows is None else field.rows,
+            field.valid,
+            visit.shared.T.copy() if problem.columns else np.zeros((1, problem.samples)),
+            np.zeros(problem.samples, np.int64) if problem.strata is None else problem.strata,
+            np.where(weighted[:, None], root, np.float64(1)),
+            shares.astype(np.float64),
+            filled if field.cells is None else field.cells[filled],
+            visit.origin[filled],
+            *(_filled(values, filled) for values in mixture),
+        )
+
+
+def _filled(values: Array, cells: Array) -> Array:
+    count, rows, _ = values.shape
+    result = by_cell(count, max(rows, 1), len(cells))
+    result[:, :rows, : len(cells)] = values.take(cells, axis=-1)
+    return result
+
+
+def by_cell(*shape: int) -> Array:
+    """Zeros whose rows are an odd number of whole cache lines, so that none evicts the next."""
+    shape = *shape[:-1], (-(-shape[-1] // LANES) | 1) * LANES
+    memory = np.zeros(math.prod(shape) + LANES)
+    start = -memory.ctypes.data // memory.itemsize % LANES
+    return memory[start : start - LANES].reshape(shape)
+
+
+@part
+def read(source: Source, c: int, y: Array) -> Any:
+    """From cell `c` on: the field less its origin, NaN at gaps. Returns the counts of samples."""
+    values, rows, columns = source.values, source.rows, source.columns
+    for t in range(np.uint64(len(rows))):
+        row = np.uint64(rows[t])
+        for lane in range(LANES):
+            y[t, lane] = values[row, np.uint64(columns[np.uint64(c + lane)])]
+    origin, (lowest, highest) = load(source.origin, (c,)), source.valid
+    counts = where(0.0, origin, 0.0)
+    for t in range(len(rows)):
+        value = load(y, (t, 0))
+        here = between(value, lowest, highest)
+        counts = multiply_add(here, 1.0, counts)
+        store(y, (t, 0), where(here, multiply_add(origin, -1.0, value), np.nan))
+    return counts
+
+
+@part
+def form(source: Source, j: int, c: int, y: Array, series: Array) -> None:
+    """Make series `j` from what `read` gave, in the first rows of `series`, which must be zero."""
+    x, strata, scales, offsets = source.x, source.strata, source.scales, source.offsets
+    samples, share = np.uint64(len(strata)), source.shares[j]
+    for i in range(1, len(x)):
+        slope = load(source.coef, (j, i, c))
+        for t in range(samples):
+            store(series, (t, 0), multiply_add(slope, x[i, t], load(series, (t, 0))))
+    slope = load(source.coef, (j, 0, c))
+    for t in range(samples):
+        given, value = load(y, (t, 0)), load(series, (t, 0))
+        value = multiply_add(
+            slope, x[0, t], multiply_add(load(offsets, (j, strata[t], c)), 1.0, value)
+        )
+        value = multiply_add(multiply_add(given, share, value), scales[j, t], -0.0)
+        store(series, (t, 0), where(between(given, -np.inf, np.inf), value, 0.0))
