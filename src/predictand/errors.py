@@ -24,9 +24,9 @@ class MissingExtraError(ImportError):
 
 def listing(names: Iterable[object], most: int = 8, quoted: bool = True) -> str:
     """Names for a message or a title, cutting a long list short."""
-    texts = [repr(str(name)) if quoted else printable(str(name)) for name in names]
-    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    names = list(names)
+    texts = [repr(str(name)) if quoted else printable(str(name)) for name in names[:most]]
+    return ", ".join(texts) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:

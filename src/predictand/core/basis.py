@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from predictand.core import double_double
-from predictand.core.arrays import EPS, Array
+from predictand.core.arrays import EPS, Array, diagonal, dot, transform
 from predictand.core.problem import Problem
 from predictand.core.spans import Span
 from predictand.core.sums import refuse_extremes
@@ -39,6 +39,7 @@ class Basis:
     aliased_intercept: Array  # (k,)
     whole_readout: Array  # (columns, p, k) for all the problem's columns, nuisances included
     whole_loadings: Array  # (p, columns, k)
+    places: Array | None = None  # (t,) of the terms, if each is a column of B as it stands
 
     @classmethod
     def verbatim(cls, problem: Problem) -> Self:
@@ -58,6 +59,7 @@ class Basis:
             aliased_intercept=np.zeros(1, bool),
             whole_readout=whole,
             whole_loadings=whole,
+            places=problem.terms,
         )
 
     @classmethod
@@ -106,6 +108,16 @@ class Basis:
             whole_readout=readout,
             whole_loadings=loadings.swapaxes(0, 1),
         )
+
+    def read(self, stack: Array) -> Array:
+        """readout·stack, for each cell's matrix (p, any, k)."""
+        return transform(self.readout, stack) if self.places is None else stack[self.places]
+
+    def squares(self, products: Array) -> Array:
+        """(t, k) Σw·x² of each term, from the cross-products (p, p, k) of B."""
+        if self.places is not None:
+            return diagonal(products)[self.places]
+        return dot(transform(self.loadings, products), self.loadings)
 
     def growth(self, spread: Array) -> Array:
         """(k,) the factor by which rotating the columns magnifies their rounding."""

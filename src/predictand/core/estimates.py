@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from predictand.core.arrays import EPS, Array, Selection, apply, dot, transform
+from predictand.core.arrays import EPS, Array, Selection, apply
 from predictand.core.basis import Basis
 from predictand.core.error_models import Uncertainty
 from predictand.core.inference import two_sided_pvalue
@@ -70,7 +70,7 @@ def finish(
 
     constant = basis.constant | (apply(np.abs(basis.readout), solution.constant) > 0)
     aliased = basis.aliased | constant
-    spread = np.sqrt(_term_squares(basis, solution))
+    spread = np.sqrt(basis.squares(solution.partial_xx))
     if problem.intercept:
         offsets = (solution.constant & (sums.x_origin != 0)).any(axis=0)
         aliased = np.vstack([offsets | basis.aliased_intercept, aliased])
@@ -127,8 +127,3 @@ def condition_numbers(visit: Visit) -> list[Array]:
         unit = np.nan_to_num(root / np.linalg.norm(root, axis=1, keepdims=True))
         condition[regular] = np.linalg.cond(unit)
     return [condition]
-
-
-def _term_squares(basis: Basis, solution: Solution) -> Array:
-    """(t, k) Σw·x² of each term, once means and nuisances are taken out."""
-    return dot(transform(basis.loadings, solution.partial_xx), basis.loadings)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from predictand.core.arrays import Array, apply, diagonal, dot, invert, reciprocal, transform
+from predictand.core.arrays import Array, apply, diagonal, dot, invert, reciprocal
 from predictand.core.basis import Basis
 from predictand.core.problem import Problem
 from predictand.core.sums import Sums, refuse_extremes
@@ -56,7 +56,7 @@ def solve(problem: Problem, basis: Basis, sums: Sums) -> Solution:
     partial_xx, tss = _take_out(basis.nuisance, xx, xy, yy)
 
     coef = apply(basis.readout, gamma)
-    reach = transform(basis.readout, inverse)
+    reach = basis.read(inverse)
     unit_variance = dot(reach, basis.readout)
     if problem.intercept:
         # The fitted value where every predictor is zero, a step of `lever` from the means.

@@ -57,6 +57,9 @@ def batch_by_gaps(present: Array, can_share: bool) -> Iterator[tuple[Array, Arra
     `present` is (n, c) booleans, or bits packed along the samples. Yields each batch's cells and
     its columns of `present`, of which the first batch needs only one. Empty cells are in neither.
     """
+    if can_share and present.dtype == bool and present.all():
+        yield np.arange(present.shape[1]), present[:, :1]
+        return
     rest = present.any(axis=0)
     if can_share:
         fullest = np.bitwise_or.reduce(present, axis=1, keepdims=True)

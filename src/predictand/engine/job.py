@@ -22,10 +22,8 @@ from predictand.core.triangles import Triangle
 from predictand.core.visit import Visit
 from predictand.engine import threads
 from predictand.engine.summaries import THREADED_VALUES, Summariser
-from predictand.engine.tiles import Tile, narrow_tiles, tiles
+from predictand.engine.tiles import Tile, is_one_table, narrow_tiles, tiles
 
-# Up to this many cells are a table, solved in its own columns. More share a rotation.
-TABLE_CELLS = 8
 # Below this many values NumPy has finished before numba would have loaded.
 KERNEL_VALUES = 2**21
 # How far rounding errors may grow before the careful path takes over. A small table, for which
@@ -134,7 +132,7 @@ class Job:
         self.original, self.plan = problem, plan
         self.outcome, self._lock = Outcome.blank(problem, plan), threading.Lock()
         cells = math.prod(problem.grid)
-        is_table = cells <= TABLE_CELLS
+        is_table = is_one_table(problem)
         values = cells * problem.samples * len(problem.fields)
         self.compiled = not is_table and (plan.compiled or values >= KERNEL_VALUES)
         self._small = is_table and problem.samples * problem.columns <= SMALL_VALUES

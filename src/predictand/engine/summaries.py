@@ -33,14 +33,14 @@ class Summariser:
         origin = self.origin
         for cells, present in batch_by_gaps(tile.present(), can_share=not tile.has_own_design):
             batch = tile.select(cells)
-            tall = self.lone and batch.samples * batch.columns >= THREADED_VALUES
             width = 1 + len(origin) + len(cells)
+            tall = self.lone and batch.samples * width >= THREADED_VALUES
             if is_narrow(batch, present):
                 summer, rows = sum_table, block_rows(width)
             else:
-                summer, rows = sum_blocks, max(BLOCK_VALUES * (4 if tall else 1) // width, 64)
+                summer, rows = sum_blocks, block_rows(width) if tall else BLOCK_VALUES // width
             work = partial(summer, batch, present, origin, own_origins(batch, present))
-            blocks = list(batch.blocks(rows))
+            blocks = list(batch.blocks(max(rows, 64, 2 * len(origin))))
             shares = min(threads.workers(), len(blocks)) if tall else 1
             parts = threads.run(work, [blocks[share::shares] for share in range(shares)])
             yield cells, reduce(operator.add, parts)

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,8 +20,10 @@ Outcome = TypeVar("Outcome")
 
 # More threads than this lose more in waiting for the GIL than they gain.
 _MOST_THREADS = 8
+_VALUES_A_THREAD = 2**20
 _CORES, _BLAS = threading.RLock(), threading.Lock()
 _LIMITS: list[Any] = []  # the one in force, if any
+_POOLS: dict[int, ThreadPoolExecutor] = {}  # by size, for whoever holds the cores
 _THREAD = threading.local()
 # The modules from which dask's schedulers call a task.
 _TASK_RUNNERS = ("dask.local", "distributed.worker")
@@ -34,6 +36,17 @@ def workers() -> int:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, _most)
+
+
+def shares(values: int) -> int:
+    """Among how many threads to divide one quick pass over that many values."""
+    return 1 if values < _VALUES_A_THREAD else min(values // _VALUES_A_THREAD + 1, workers())
+
+
+def parts(length: int, values: int) -> list[slice]:
+    """A range cut into the shares of a quick pass over that many values."""
+    count = shares(values)
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
 def in_dask_task() -> bool:
@@ -62,7 +75,6 @@ def run(
     """Do every job, at most `most` at a time, and return the outcomes in order.
 
     Floating-point warnings are off: 0/0 in a cell that determines nothing is meant to be NaN.
-    The pool lasts for one call, so a forked child inherits no dead threads.
     """
     in_turn = len(jobs) > 1 and workers() == 1
 
@@ -74,9 +86,21 @@ def run(
     if len(jobs) > 1 and not in_turn:
         with all_cores() as free:
             if free:
-                with ThreadPoolExecutor(min(workers(), most)) as pool:
-                    return list(pool.map(quietly, jobs))
+                return _in_pool(quietly, jobs, min(workers(), most))
     return [quietly(job) for job in jobs]
+
+
+def _in_pool(work: Callable[[Job], Outcome], jobs: Sequence[Job], size: int) -> list[Outcome]:
+    """Pools are kept: a new thread takes as long to start and find memory as a short job takes."""
+    if size not in _POOLS:
+        _POOLS[size] = ThreadPoolExecutor(size, thread_name_prefix="predictand")
+    futures: list[Future[Outcome]] = []
+    try:
+        futures.extend(_POOLS[size].submit(work, job) for job in jobs)
+        return [future.result() for future in futures]
+    finally:
+        # After an error or an interrupt, nothing may go on running.
+        wait([future for future in futures if not future.cancel()])
 
 
 @contextmanager
@@ -130,10 +154,19 @@ def _blas() -> "ThreadpoolController":
     return ThreadpoolController().select(user_api="blas")
 
 
+def _before_fork() -> None:
+    """End the idle threads, since Python warns of a fork in a process that has several."""
+    if _CORES.acquire(blocking=False):
+        while _POOLS:
+            _POOLS.popitem()[1].shutdown()
+        _CORES.release()
+
+
 def _after_fork() -> None:
     """Give up what the parent's other threads held, since they do not exist here."""
     global _CORES, _BLAS
     _CORES, _BLAS = threading.RLock(), threading.Lock()
+    _POOLS.clear()
     while _LIMITS:
         _LIMITS.pop().restore_original_limits()
     if sys.version_info < (3, 12):
@@ -146,4 +179,4 @@ def _after_fork() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)

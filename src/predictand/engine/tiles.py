@@ -17,6 +17,8 @@ BLOCK_VALUES = 2**16
 _WIDEST = 4096
 _NARROWEST = 256
 _TILE_VALUES = 2**23
+TABLE_CELLS = 8
+_ROWS_A_RESPONSE, MOST_RESPONSES = 1000, 64
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -25,10 +27,21 @@ class Tile(NamedTuple):
     cells: slice  # the same cells, in the flattened grid
 
 
+def is_one_table(problem: Problem) -> bool:
+    """Whether the cells are so few, beside the samples, that they count as a table's responses.
+
+    A table is solved in its own columns, and divided among the threads by rows.
+    """
+    tall = 0 if problem.has_own_design else min(problem.samples // _ROWS_A_RESPONSE, MOST_RESPONSES)
+    return math.prod(problem.grid) <= max(TABLE_CELLS, tall)
+
+
 def tiles(problem: Problem, share: bool = False) -> list[Tile]:
     """A `share` of a larger job has no load to balance."""
     grid, columns = problem.grid, problem.columns
     cells = math.prod(grid)
+    if is_one_table(problem):
+        return list(cut(grid, cells))
     # Sixteen tiles balance the load, and keep any that must be copied small.
     width = max(cells if share else cells // 16, _NARROWEST, 8 * BLOCK_VALUES // problem.samples)
     summary = 8 * columns**2 + 4 * problem.stratum_count * (columns + 2)
@@ -64,8 +77,22 @@ def finite_rows(table: Array) -> Array:
     """Which rows hold neither NaN nor infinity, at the speed of reading them."""
     if table.shape[1] == 1:
         return np.isfinite(table[:, 0])
-    pieces = min(table.size // (16 * BLOCK_VALUES) + 1, threads.workers())
-    parts = np.array_split(table, pieces) if pieces > 1 else [table]
+    parts = [table[rows] for rows in threads.parts(len(table), table.size)]
     # A row's mean cannot overflow, so it is finite exactly when all of the row is.
     share = np.full(table.shape[1], 0.5 / max(table.shape[1], 1), table.dtype)
     return np.concatenate(threads.run(lambda part: np.isfinite(part @ share), parts))
+
+
+def take_rows(table: Array, rows: Array) -> Array:
+    """A copy of some rows, made along the way that the table lies in memory."""
+    by_column = table.strides[0] < table.strides[1]
+    taken = np.empty((len(rows), table.shape[1]), table.dtype, "F" if by_column else "C")
+
+    def fill(part: slice) -> None:
+        pairs = zip(table.T, taken[part].T, strict=True) if by_column else [(table, taken[part])]
+        for values, out in pairs:
+            # Without a mode, NumPy would copy twice in case an index were out of range.
+            values.take(rows[part], axis=0, out=out, mode="clip")
+
+    threads.run(fill, threads.parts(len(rows), taken.size))
+    return taken

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from predictand.core import double_double
 from predictand.core.arrays import EPS, Array
 from predictand.core.problem import Field
+from predictand.engine import threads
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,22 @@ def side_by_side(arrays: Sequence[Array]) -> Array:
         return first[:, None]
     if not all(isinstance(array, np.ndarray) for array in arrays):
         return np.stack(arrays, axis=1)
-    steps = set(np.diff([array.ctypes.data for array in arrays]).tolist())
-    alike = all(
-        (a.dtype, a.strides) == (first.dtype, first.strides) and a.base is first.base
-        for a in arrays
+    base, kind = first.base, (first.dtype, first.strides)
+    alike = base is not None and all(
+        a.base is base and (a.dtype, a.strides) == kind for a in arrays
     )
-    if alike and first.base is not None and len(steps) == 1 and min(steps) > 0:
+    steps = set(np.diff([array.ctypes.data for array in arrays]).tolist() if alike else ())
+    if len(steps) == 1 and min(steps) > 0:
         shape = (len(first), len(arrays), *first.shape[1:])
         return as_strided(
             first, shape, (first.strides[0], *steps, *first.strides[1:]), writeable=False
         )
-    return np.moveaxis(np.stack(arrays), 0, 1) if first.ndim == 1 else np.stack(arrays, axis=1)
+    if first.ndim > 1:
+        return np.stack(arrays, axis=1)
+    table = np.empty((len(arrays), len(first)), np.result_type(*{a.dtype for a in arrays}))
+
+    def fill(rows: slice) -> None:
+        np.stack([array[rows] for array in arrays], out=table[:, rows])
+
+    threads.run(fill, threads.parts(len(first), table.size))
+    return table.T

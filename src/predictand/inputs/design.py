@@ -18,7 +18,8 @@ from predictand.inputs.samples import Samples
 
 
 def response_columns(expressions: list[ast.expr], samples: Samples, lag: int = 0) -> list[Column]:
-    columns = [column for node in expressions for column in Evaluator(samples, lag).columns(node)]
+    evaluator = Evaluator(samples, lag)
+    columns = [column for node in expressions for column in evaluator.columns(node)]
     for column in columns:
         if column.levels is not None:
             raise InputError(
@@ -60,7 +61,8 @@ def term_columns(
             if column.is_shared:
                 used &= ~np.isnan(column.field.values)
         factors = [[_in_use(column, used, memory) for column in columns] for columns in factors]
-        spans = contrasts([[(i, is_category[i]) for i in term] for term in terms], model.intercept)
+        kinds = tuple(tuple((i, is_category[i]) for i in term) for term in terms)
+        spans = contrasts(kinds, model.intercept)
         products = [part for span in spans for part in span]
 
     def width(i: int, reduced: bool) -> int:

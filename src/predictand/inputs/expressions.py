@@ -65,6 +65,8 @@ class Evaluator:
 
     def columns(self, node: ast.expr) -> list[Column]:
         """The one or more columns of a factor."""
+        if isinstance(node, ast.Name) and node.id in self.samples.variables:
+            return [self._variable(node.id)]
         try:
             with np.errstate(all="ignore"):
                 value = self._value(node)
@@ -77,11 +79,7 @@ class Evaluator:
     def _value(self, node: ast.expr, any_text: bool = False) -> Value:
         match node:
             case ast.Name(key) if key in self.samples.variables:
-                variable = self.samples.variables[key]
-                if variable.stray and not any_text:
-                    raise InputError(variable.stray)
-                field = self.samples.take(key, self.lag + self.shift)
-                return Column(variable.name, field, variable.units, variable.levels)
+                return self._variable(key, any_text)
             case ast.Constant(str(text)):
                 return text
             case ast.Constant(int(number) | float(number)):
@@ -95,6 +93,13 @@ class Evaluator:
             case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy"), name)):
                 return self._call(node, name)
         raise InputError(f"{self._name(node)} is not allowed in a formula. Compute it as a column.")
+
+    def _variable(self, key: str, any_text: bool = False) -> Column:
+        variable = self.samples.variables[key]
+        if variable.stray and not any_text:
+            raise InputError(variable.stray)
+        field = self.samples.take(key, self.lag + self.shift)
+        return Column(variable.name, field, variable.units, variable.levels)
 
     def _binary(self, node: ast.expr, operator: type, a: Value, b: Value) -> Value:
         if isinstance(a, Column) and a.levels is not None and operator in (ast.Eq, ast.NotEq):

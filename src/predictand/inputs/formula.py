@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -15,11 +16,13 @@ from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import Factor, Operator, OrderedSet, Term
 
 from predictand.errors import InputError
-from predictand.inputs.model import MOST_COLUMNS, Model, key_for, spell
+from predictand.inputs.model import KEY, MOST_COLUMNS, Model, key_for, spell
 from predictand.inputs.variables import Source, Variable
 
 LONGEST = 50_000
 DEEPEST = 20
+# Parsing costs as much as a small fit, and loops over groups or resamples repeat one formula.
+_REMEMBERED = 32
 
 _NAME = r"`[^`]+`|[^`,()]+?"
 _RANGE = re.compile(rf"\bcols\(\s*({_NAME})\s*,\s*({_NAME})\s*\)")
@@ -27,6 +30,7 @@ _WORD = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*')|`(?P<quoted>[^`]+)`|(?P<number>\d[\w.]*|\.\d\w*)"""
     r"|(?P<name>[^\W\d][\w.]*)(?P<applied>\s*(?:\(|=(?!=)))?|(?P<dot>\.)|(?P<power>\^)"
 )
+_LONG_SUM = re.compile(r"(?<=\()_\d+_(?: \+ _\d+_){8,}(?=\))")
 _TIP = "Arithmetic goes inside I(), as in I(2 * x) or I(x**-1)."
 Terms: TypeAlias = OrderedSet[Term]
 
@@ -46,14 +50,31 @@ def parse(formula: str, source: Source, reserved: Iterable[object] = ()) -> Mode
         depth += 1 if bracket in "([{" else -1
         if depth > DEEPEST:
             raise InputError(f"The formula nests more than {DEEPEST} brackets. Simplify it.")
+    known = tuple((key, v.name, v.levels is not None) for key, v in words.variables.items())
+    responses, terms, intercept = _sides(formula, text, known)
+    return Model(list(responses), list(terms), intercept, words.variables)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _sides(
+    formula: str, text: str, known: tuple[tuple[str, str, bool], ...]
+) -> tuple[list[ast.expr], list[tuple[ast.expr, ...]], bool]:
+    """The responses, the terms and the intercept. `known` has each key, name and kind in `text`."""
+    names = {key: name for key, name, _ in known}
+    # formulaic takes time that grows as the square of a sum's length, so a long one is one word.
+    stand_ins: dict[str, str] = {}
+    text = _LONG_SUM.sub(
+        lambda found: stand_ins.setdefault(found[0], key_for(len(known) + len(stand_ins))), text
+    )
+    sums = {key: spelt for spelt, key in stand_ins.items()}
     parser = DefaultFormulaParser(
-        _Operators(variables=words.variables),
+        _Operators(names=names, categories={key for key, _, is_one in known if is_one}, sums=sums),
         feature_flags=DefaultFormulaParser.FeatureFlags.TWOSIDED,
     )
     try:
         parsed: Any = Formula(text, _parser=parser)
         responses, terms = (
-            [tuple(map(_expression, term.factors)) for term in side if str(term) != "1"]
+            [tuple(_expression(f, sums) for f in term.factors) for term in side if str(term) != "1"]
             for side in (parsed.lhs, parsed.rhs)
         )
     except InputError:
@@ -61,15 +82,18 @@ def parse(formula: str, source: Source, reserved: Iterable[object] = ()) -> Mode
     except AttributeError:
         raise InputError(f"The formula {formula!r} needs a response before the '~'.") from None
     except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        reason = spell(str(error).partition("\n")[0], words.variables)
+        reason = spell(spell(str(error).partition("\n")[0], sums), names)
         raise InputError(f"The formula {formula[:200]!r} cannot be read: {reason} {_TIP}") from None
     if not responses or any(len(factors) > 1 for factors in responses):
         raise InputError("Join responses with '+', and put arithmetic inside I(), as in I(a * b).")
     intercept = any(str(term) == "1" for term in parsed.rhs)
-    return Model([factors[0] for factors in responses], terms, intercept, words.variables)
+    return [factors[0] for factors in responses], terms, intercept
 
 
-def contrasts(terms: list[list[tuple[int, bool]]], intercept: bool) -> list[list[dict[int, bool]]]:
+@lru_cache(maxsize=_REMEMBERED)
+def contrasts(
+    terms: tuple[tuple[tuple[int, bool], ...], ...], intercept: bool
+) -> list[list[dict[int, bool]]]:
     """Which categories must give up their first level, so that no column repeats others.
 
     A term lists its factors as (number, is a category). For each term this returns the products
@@ -143,7 +167,9 @@ class _Words:
 class _Operators(DefaultOperatorResolver):
     """Wilkinson's operators, except where someone writing arithmetic would be misread."""
 
-    variables: dict[str, Variable] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)  # by key
+    categories: set[str] = field(default_factory=set)
+    sums: dict[str, str] = field(default_factory=dict)  # that some keys stand in for
 
     @property
     def operators(self) -> list[Operator]:
@@ -156,7 +182,17 @@ class _Operators(DefaultOperatorResolver):
                 operator._to_terms = lambda a, b, guard=guard, usual=usual: guard(a, b, usual)
             elif operator.symbol == "-":
                 operator._to_terms = lambda b: self._minus(OrderedSet(), b, OrderedSet.__sub__)
+            if self.sums and operator.arity and (apply := operator._to_terms):
+                operator._to_terms = lambda *sides, apply=apply: apply(*map(self._opened, sides))
         return operators
+
+    def _opened(self, terms: Any) -> Any:
+        """With the terms of any sum in place of its key."""
+        if not isinstance(terms, OrderedSet) or len(terms) != 1:
+            return terms
+        if (spelt := self.sums.get(str(next(iter(terms))))) is None:
+            return terms
+        return OrderedSet(Term([Factor(key, eval_method="lookup")]) for key in spelt.split(" + "))
 
     def _power(self, base: Terms, exponent: Terms, usual: Callable[..., Terms]) -> Terms:
         power = str(next(iter(exponent))) if len(exponent) == 1 else ""
@@ -183,14 +219,14 @@ class _Operators(DefaultOperatorResolver):
     def _minus(self, terms: Terms, removed: Terms, usual: Callable[..., Terms]) -> Terms:
         if absent := [str(term) for term in removed if term not in terms]:
             raise InputError(
-                f"'- {spell(absent[0], self.variables)}' would remove a term that is not there. "
+                f"'- {spell(absent[0], self.names)}' would remove a term that is not there. "
                 "Write a difference as I(a - b)."
             )
         return usual(terms, removed)
 
     def _product(self, a: Terms, b: Terms, usual: Callable[..., Terms]) -> Terms:
         if (number := self._number(a)) and number == self._number(b):
-            name = spell(number, self.variables)
+            name = spell(number, self.names)
             raise InputError(f"A formula reads {name} times {name} as {name}. Write {name}**2.")
         return _checked(a, b, usual)
 
@@ -200,8 +236,7 @@ class _Operators(DefaultOperatorResolver):
         return factors[0].expr if len(factors) == 1 and not self._is_category(factors[0]) else None
 
     def _is_category(self, factor: Factor) -> bool:
-        variable = self.variables.get(factor.expr)
-        return factor.expr.startswith("C(") if variable is None else variable.levels is not None
+        return factor.expr in self.categories or factor.expr.startswith("C(")
 
 
 def _checked(a: Terms, b: Terms, combine: Callable[..., Terms]) -> Terms:
@@ -214,10 +249,10 @@ def _python(code: str) -> Terms:
     return OrderedSet([Term([Factor(ast.unparse(ast.parse(code)), eval_method="python")])])
 
 
-def _expression(factor: Factor) -> ast.expr:
+def _expression(factor: Factor, sums: dict[str, str]) -> ast.expr:
     if factor.eval_method is Factor.EvalMethod.LITERAL:
         raise InputError(f"Put arithmetic with {factor.expr} inside I(), as in I(2 * x).")
-    return ast.parse(factor.expr, mode="eval").body
+    return ast.parse(KEY.sub(lambda key: sums.get(key[0], key[0]), factor.expr), mode="eval").body
 
 
 def _sum(keys: Iterable[str]) -> str:

@@ -23,20 +23,20 @@ _WIDE, _SHORT = 50, 10_000
 def open_frame(data: Any, name: str, dim: Any, needs_time: bool) -> Source:
     table = _Table.of(compute(data) if is_dask_frame(data) else data, name)
     bare = Axis(table.size, "pandas", labels=table.index, files=files_of(attrs_of(data)))
-    loaders = table.loaders()
     clock = table.clock(dim, needs_time) if table.size else None
-    if clock is None:
-        axis = bare
-    else:
-        loaders.setdefault(clock.name, clock.load)
-        axis = replace(bare, timeline=clock.load(bare).as_timeline())
-    # Year and month columns restate the dates, so they are not data either.
-    restated = [*table.calendar_columns.values(), *filter(calendars.is_decimal_year, table.columns)]
-    calendar = restated if axis.timeline and axis.timeline.dates else ()
-    labels = {*calendar, clock.name if clock and clock.is_column else None}
+    axis = replace(bare, timeline=clock.load(bare).as_timeline()) if clock else bare
+    loaders, labels = table.loaders(axis), set()
+    if clock:
+        loaders.setdefault(clock.name, partial(clock.load, axis))
+        labels |= {clock.name} if clock.is_column else set()
+    if axis.timeline and axis.timeline.dates:
+        # Year and month columns restate the dates, so they are not data either.
+        labels |= {
+            *table.calendar_columns.values(),
+            *filter(calendars.is_decimal_year, table.columns),
+        }
     measured = [key for key in table.columns if key not in labels] or [*table.columns]
-    bound = {key: partial(load, axis) for key, load in loaders.items()}
-    return Source(dict(bound), measured, timed=clock is not None)
+    return Source(loaders, measured, timed=clock is not None)
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,9 @@ class _Table:
     def calendar_columns(self) -> dict[str, str]:
         return calendars.part_names(self.levels | self.columns)
 
-    def loaders(self) -> dict[str, Callable[[Axis], Variable]]:
-        return {key: partial(_variable, key, s) for key, s in (self.levels | self.columns).items()}
+    def loaders(self, axis: Axis) -> dict[str, Callable[[], Variable]]:
+        everything = self.levels | self.columns
+        return {key: partial(_variable, key, series, axis) for key, series in everything.items()}
 
     def clock(self, dim: Any, needs_time: bool) -> _Clock | None:
         """What holds the time. Dates always do, and plain numbers in columns only on demand."""
@@ -102,7 +103,8 @@ class _Table:
             raise InputError(f"dim={dim} does not suit a table, whose samples are its rows.")
 
         columns = self.columns if len(self.columns) > 1 else {}
-        for key, series in (*_named_first(self.levels), *_named_first(columns)):
+        others = {key: series for key, series in columns.items() if not isinstance(series, _Floats)}
+        for key, series in (*_named_first(self.levels), *_named_first(others)):
             if _holds_dates(series) or (key in self.levels and series.dtype == nw.Duration):
                 return self._clock(key, series)
         parts = self.calendar_columns
@@ -128,7 +130,7 @@ class _Table:
         return _Clock(key, partial(_variable, key, series), self.columns.get(key) is series)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Floats:
     """Stands in for a series, at a tenth of the cost of making one."""
 
@@ -199,15 +201,16 @@ def _are_years(index: Any) -> bool:
 
 def _variable(name: str, series: nw.Series[Any], axis: Axis) -> Variable:
     dtype = series.dtype
+    if (is_float := dtype.is_float()) or dtype.is_numeric() or dtype == nw.Boolean:
+        variable = interpret(
+            name, (series if is_float else series.cast(nw.Float64)).to_numpy(), axis
+        )
+        return replace(variable, units="year") if calendars.is_decimal_year(name) else variable
     if dtype in (nw.Categorical, nw.Enum):
         declared = series.to_pandas().cat
         codes = declared.codes.to_numpy().astype(np.float64)
         codes[codes < 0] = np.nan
         return replace(interpret(name, codes, axis), levels=tuple(declared.categories))
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        numbers = series if dtype.is_float() else series.cast(nw.Float64)
-        variable = interpret(name, numbers.to_numpy(), axis)
-        return replace(variable, units="year") if calendars.is_decimal_year(name) else variable
     column = series.to_pandas()
     dates = None if dtype == nw.String else as_dates(column)
     return interpret(name, column.to_numpy() if dates is None else dates, axis)

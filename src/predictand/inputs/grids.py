@@ -33,7 +33,8 @@ def match_labels(wanted: Any, labels: Any) -> Array:
 
 def widest(variables: list[Variable]) -> Variable:
     """The variable whose grid the others must fit; the first, other things being equal."""
-    return max(variables, key=lambda v: (math.prod(v.grid.shape), len(v.grid.shape)))
+    fields = [variable for variable in variables if variable.grid.shape] or variables[:1]
+    return max(fields, key=lambda v: (math.prod(v.grid.shape), len(v.grid.shape)))
 
 
 def onto(variable: Variable, model: Variable) -> Variable:

@@ -37,17 +37,19 @@ def open_xarray(data: xr.DataArray | xr.Dataset, name: str, dim: Any) -> Source:
 
 def _with_areas(data: xr.Dataset) -> xr.Dataset:
     """A Dataset with its cell areas as a coordinate, so that its variables carry them."""
-    measures = {name for v in data.values() for name in cf.targets(v, "cell_measures")}
-    grids = [set(variable.dims) for variable in data.values()]
-    return data.set_coords(
+    variables = {name: data.variables[name] for name in data.data_vars}
+    measures = {name for v in variables.values() for name in cf.targets(v, "cell_measures")}
+    grids = [set(variable.dims) for variable in variables.values()]
+    areas = [
         name
-        for name, variable in data.items()
+        for name, variable in variables.items()
         if (name in measures or cf.is_area(str(name), variable))
         and variable.ndim
         # The area of a lake or of the sea ice is data. That of a cell lacks the samples' dimension.
         and any(set(variable.dims) < dims for dims in grids)
-        and time_dim(variable) is None
-    )
+        and time_dim(data[name]) is None
+    ]
+    return data.set_coords(areas) if areas else data
 
 
 def time_dim(data: xr.DataArray | xr.Dataset) -> Any:

@@ -59,7 +59,11 @@ def key_for(number: int) -> str:
     return f"_{number}_"
 
 
-def spell(text: str, variables: Mapping[str, Variable]) -> str:
+def spell(text: str, variables: Mapping[str, Variable | str]) -> str:
     """Put the variables' names back in place of their keys."""
-    text = text.replace(" ** ", "^")
-    return KEY.sub(lambda key: getattr(variables.get(key[0]), "name", key[0]), text)
+
+    def name(key: re.Match[str]) -> str:
+        found = variables.get(key[0], key[0])
+        return found if isinstance(found, str) else found.name
+
+    return KEY.sub(name, text.replace(" ** ", "^"))

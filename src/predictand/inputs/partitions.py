@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from predictand.engine.deferral import is_dask
-from predictand.engine.job import TABLE_CELLS
+from predictand.engine.tiles import TABLE_CELLS
 from predictand.errors import require
 from predictand.inputs.lazy_frames import attrs_of, date_parts, first_rows, is_dask_frame, is_named
 from predictand.inputs.variables import files_of

@@ -12,7 +12,7 @@ from predictand.core.error_models import ErrorModel
 from predictand.core.problem import Field, Problem
 from predictand.engine.deferral import is_dask
 from predictand.engine.job import KERNEL_VALUES, Restatement
-from predictand.engine.tiles import finite_rows
+from predictand.engine.tiles import finite_rows, take_rows
 from predictand.errors import InputError, NoRowsError, holds_infinity, listing
 from predictand.inputs.columns import Column, side_by_side
 from predictand.inputs.layout import Layout
@@ -98,10 +98,11 @@ def prepare(
 
     columns = [*nuisances, *shared, *own]
     place = {id(column): i for i, column in enumerate(columns)}
+    x = x if isinstance(kept, slice) else take_rows(x, kept)
     rounded = any(column.factors for column in shared)
     problem = Problem(
         response=spread(response),
-        shared=np.column_stack([*map(Column.array, nuisances), x[kept]]) if nuisances else x[kept],
+        shared=np.column_stack([*map(Column.array, nuisances), x]) if nuisances else x,
         terms=np.array([place[id(column)] for column in terms], int),
         precision=np.array([column.field.precision for column in (*nuisances, *shared)]),
         names=(*(column.name for column in columns), response.name),
@@ -172,15 +173,16 @@ def _usable(
 ) -> Array:
     """Which samples have everything that the cells share."""
     usable = finite_rows(x) if shared else np.ones(len(x), bool)
-    if not usable.all() and (infinite := np.isinf(x[~usable]).any(axis=0)).any():
+    if not usable.all() and (infinite := np.isinf(x[np.flatnonzero(~usable)]).any(axis=0)).any():
         name = shared[infinite.argmax()].name
         raise holds_infinity(name)
     if not usable.any() and (empty := np.isnan(x).all(axis=0)).any():
         raise NoRowsError(f"{shared[empty.argmax()].name!r} is missing in all the rows in use.")
-    for column in own:
-        usable &= column.matched
-    if weights:
-        usable &= weights.array() > 0 if weights.is_shared else weights.matched
+    for column in [*own, *filter(None, [weights])]:
+        if column.field.rows is not None:
+            usable &= column.matched
+    if weights and weights.is_shared:
+        usable &= weights.array() > 0
     if groups is not None:
         usable &= ~np.isnan(groups)
     if not usable.any():

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from predictand.core.arrays import ALL, Array, Selection
-from predictand.core.problem import Field
+from predictand.core.problem import UNBOUNDED, Field
 from predictand.engine.deferral import is_dask
 from predictand.errors import InputError
 from predictand.inputs import grids
@@ -42,8 +42,8 @@ class Samples:
         variables = {key: grids.onto(v, self.model) for key, v in cast.variables.items()}
         self.files = tuple(dict.fromkeys(f for v in variables.values() for f in v.axis.files))
         self.flavour = _flavour(self.model, variables)
-        sizes = (np.inf if is_dask(v.values) else v.values.size for v in variables.values())
-        self.copied = sum(sizes) <= _COPIED_VALUES
+        small = sum(v.values.size for v in variables.values()) <= _COPIED_VALUES
+        self.copied = small and not any(is_dask(v.values) for v in variables.values())
         if self.copied:
             variables = {key: replace(v, values=v.values.copy()) for key, v in variables.items()}
         self.variables = self._on_time_axes(variables, cast)
@@ -78,6 +78,8 @@ class Samples:
         variable = self.variables[key]
         rows = self._rows(variable.axis, lag)
         field = Field(variable.values, None, variable.valid, variable.precision)
+        if rows is ALL and variable.valid == UNBOUNDED:
+            return field
         if variable.values.ndim > 1:
             if isinstance(rows, slice):
                 return replace(field, values=variable.values[rows])
@@ -102,8 +104,10 @@ class Samples:
             axis = replace(response.axis, timeline=time.as_timeline())
             return {k: replace(self._adopt(v, response), axis=axis) for k, v in variables.items()}
         host = next((v for v in variables.values() if has_times(v.axis)), response)
+        axes = {variable.axis for variable in variables.values()}
+        staying = {host.axis, *(axis for axis in axes if goes_by_time(axis, host.axis))}
         variables = {
-            key: variable if goes_by_time(variable.axis, host.axis) else self._adopt(variable, host)
+            key: variable if variable.axis in staying else self._adopt(variable, host)
             for key, variable in variables.items()
         }
         clock = next((v for k, v in variables.items() if k in cast.predictors and v.is_time), None)

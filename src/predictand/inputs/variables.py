@@ -16,6 +16,8 @@ from predictand.notation import SPOILT_NUMBER
 
 Flavour = Literal["numpy", "pandas", "xarray"]
 
+# The types that are used as they are.
+_PRECISIONS = {np.dtype(t): float(np.finfo(t).eps) for t in (np.float32, np.float64)}
 _ISO_DATE = re.compile(r"[12]\d{3}-[01]\d($|-[0-3]\d)")
 
 
@@ -51,6 +53,9 @@ class Grid:
 
     def copy(self) -> "Grid":
         return replace(self, coords={name: coord.copy() for name, coord in self.coords.items()})
+
+
+_NO_CELLS = Grid()
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,12 +133,13 @@ def interpret(name: str, values: Array, axis: Axis) -> Variable:
         raise InputError(f"{name!r} has no rows.")
     if not values.size:
         raise InputError(f"{name!r} has no cells: its shape is {values.shape}.")
-    kind, grid = values.dtype.kind, Grid(values.shape[1:])
-    if kind in "fiub":
-        precision = max(float(np.finfo(values.dtype).eps), EPS) if kind == "f" else EPS
+    dtype, grid = values.dtype, Grid(values.shape[1:]) if values.ndim > 1 else _NO_CELLS
+    if precision := _PRECISIONS.get(dtype):
+        return Variable(name, values, axis, grid, precision=precision)
+    if (kind := dtype.kind) in "fiub":
+        precision = max(float(np.finfo(dtype).eps), EPS) if kind == "f" else EPS
         # A field is converted tile by tile. A series is small, and must not overflow.
-        keep = values.dtype in (np.float32, np.float64) or (values.ndim > 1 and kind != "b")
-        values = values if keep else values.astype(np.float64)
+        values = values if values.ndim > 1 and kind != "b" else values.astype(np.float64)
         return Variable(name, values, axis, grid, precision=precision)
     if kind == "m":
         return Variable(name, values / np.timedelta64(1, "D"), axis, grid, units="day")

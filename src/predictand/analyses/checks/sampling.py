@@ -14,9 +14,8 @@ from predictand.core.error_models import Ar1, Clustered, ErrorModel, Hac, Steps
 from predictand.core.problem import Field, Problem
 from predictand.core.serial import Serial
 from predictand.engine.fit import residuals_of
-from predictand.engine.job import TABLE_CELLS
 from predictand.engine.remainders import values_of
-from predictand.engine.tiles import spread
+from predictand.engine.tiles import TABLE_CELLS, spread
 from predictand.inputs.layout import Layout
 from predictand.inputs.prepare import Prepared
 
