@@ -1,7 +1,5 @@
 """The entry point. Subcommands import what they need when they run, so that --help is quick."""
 
-import atexit
-import gc
 import os
 import sys
 from typing import Annotated, Any
@@ -12,6 +10,7 @@ from typer.core import TyperGroup
 import predictand as pt
 from predictand.cli import coefficients, components, describe, eof, fits, lines, predict, selection
 from predictand.cli.flags import as_flags
+from predictand.cli.startup import own_process
 from predictand.errors import InputError, MissingExtraError, printable
 
 _INTERRUPTED = 130
@@ -51,9 +50,7 @@ def _root(
 def main(arguments: list[str] | None = None) -> int:
     """Run the command. Bad input gives one line on stderr and the status 2."""
     if arguments is None:
-        # The process is ours. Searching its modules for cycles would take a fifth of a short run.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        own_process()
     # A summary holds signs such as ², which a Windows code page may lack.
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
