@@ -101,6 +101,38 @@ def test_a_late_time_may_have_another_form(read, table, cell, expected):
     assert times.tolist() == changed(table, "time", pd.Timestamp(expected))["time"].tolist()
 
 
+@pytest.mark.parametrize("separator", [",", " "])
+def test_a_gap_in_the_last_column_is_told_from_a_short_row(tmp_path, separator):
+    def written(last):
+        rows = [["site", "x", "y"], *[['"a, b"', "1", "2"]] * ROWS, ['"c"', "3", "NA"], last]
+        (tmp_path / "t.txt").write_text("\n".join(map(separator.join, rows)))
+        return tmp_path / "t.txt"
+
+    assert pt.read(written(['"d, e"', "4", "5"]))["y"].count() == ROWS + 1
+    with pytest.raises(pt.InputError, match=f"line {ROWS + 3} has 2"):
+        pt.read(written(['"d,e f"', "4"]))
+
+
+def test_many_distinct_labels_are_still_checked(read, table):
+    table["site"] = [f"S{i}" for i in range(ROWS)]
+    frame = read(table)
+    assert frame["site"].tolist() == table["site"].tolist()
+    assert not frame.attrs["notes"]
+    assert "differ only by case" in read(changed(table, "site", "s1")).attrs["notes"][0]
+    assert read(table, missing="S1")["site"].isna().sum() == 1
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+def test_the_order_of_day_and_month_is_judged_from_every_row(read, form):
+    times = pd.date_range("2000-01-01", periods=3000, freq="min").to_series(index=range(3000))
+    with pytest.raises(pt.InputError, match="day or the month first"):
+        read(pd.DataFrame({"t": times.dt.strftime(form), "x": 1}))
+    for rows in (2999, slice(2000, None)):
+        times[rows] += pd.Timedelta(days=20)
+        frame = read(pd.DataFrame({"t": times.dt.strftime(form), "x": 1}))
+        assert frame["t"].tolist() == times.tolist()
+
+
 def test_only_the_columns_that_need_it_change_in_a_wide_table(read):
     wide = pd.DataFrame(np.random.default_rng(0).random((20, 50))).add_prefix("x")
     wide["date"] = 20200101 + np.arange(20)

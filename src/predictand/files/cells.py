@@ -81,6 +81,8 @@ def parse_text(
     if (numbers := _among_marks(column, decimal, missing, notes)) is not None:
         return numbers
     codes, distinct = pd.factorize(column)
+    if _are_identifiers(distinct, missing):
+        return column
     counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
     cells = [tidy(cell) if isinstance(cell, str) else cell for cell in distinct.tolist()]
     texts = [cell for cell in cells[:_SAMPLE] if isinstance(cell, str) and not missing.means(cell)]
@@ -122,6 +124,17 @@ def parse_text(
     # The code of a gap is -1, which takes the last.
     parsed = pd.Series(values + [np.nan] * column.hasnans, dtype=object).infer_objects()
     return pd.Series(parsed.array.take(codes), column.index, parsed.dtype, column.name)
+
+
+def _are_identifiers(distinct: pd.Index, missing: Missing) -> bool:
+    """Labels such as S0042 may be as many as the rows, and need no visit each."""
+    if len(distinct) <= _SAMPLE or infer_dtype(distinct) != "string":
+        return False
+    plain = distinct.str.fullmatch("[A-Za-z][-A-Za-z0-9_]*[0-9]") & ~distinct.isin(missing.words)
+    if not plain.all():
+        return False
+    folded = distinct.str.upper()
+    return bool(folded.equals(distinct) or folded.nunique() == len(distinct))
 
 
 def _among_marks(

@@ -13,6 +13,8 @@ from predictand.files.monthly import trim_padding, unfold_months
 from predictand.files.options import Options
 from predictand.files.totals import point_out_totals, without_repeated_names, without_summaries
 
+_NUMBERS = frozenset(map(np.dtype, ("f8", "f4", "i8")))
+
 
 def settle(
     frame: pd.DataFrame, stem: str, mark: str, options: Options, notes: list[str]
@@ -23,10 +25,11 @@ def settle(
     frame = without_summaries(without_repeated_names(frame, notes), notes)
     series = unfold_months(frame, stem, notes)
     frame = (frame if series is None else series).copy(deep=False)
-    plain = _plain_numbers(frame, options.missing)
-    for name in frame.columns.difference(plain, sort=False):
-        column = frame[name]
-        if (settled := read_column(column, mark, options, notes)) is not column:
+    gaps = _plain_numbers(frame, options.missing)
+    for name in frame.columns.tolist():
+        if name in gaps:
+            _note_gaps(name, gaps[name], len(frame), notes)
+        elif (settled := read_column(column := frame[name], mark, options, notes)) is not column:
             frame[name] = settled
     if all(infer_dtype(column) == "string" for _, column in frame.items()):
         raise InputError("no column holds numbers. Check separator=, decimal= and header=.")
@@ -34,21 +37,28 @@ def settle(
     return index_by_date_parts(frame, notes) if series is None else trim_padding(frame)
 
 
-def _plain_numbers(frame: pd.DataFrame, missing: Missing) -> list[str]:
-    """The columns that their extremes show to have no gaps or codes, all found at once."""
-    numbers = frame.select_dtypes("number", exclude=["complex", "timedelta"])
-    least, most = (
-        extreme(skipna=False).to_numpy(float, na_value=np.nan)
-        for extreme in (numbers.min, numbers.max)
-    )
-    clear = ~np.isnan(least) & ~missing.may_be_within(least, most)
-    return [name for name in numbers.columns[clear].tolist() if not may_name_dates(name)]
+def _plain_numbers(frame: pd.DataFrame, missing: Missing) -> dict[str, int]:
+    """The columns whose extremes show that they hold no code, each with its number of gaps."""
+    gaps = {}
+    # A type at a time, which pandas holds as one array.
+    for dtype in _NUMBERS.intersection(frame.dtypes):
+        numbers = frame.loc[:, frame.dtypes == dtype]
+        values = numbers.to_numpy().T
+        least, most = (end.reduce(values, axis=1).astype(float) for end in (np.fmin, np.fmax))
+        coded = missing.may_be_within(least, most)
+        for name, column, has_code in zip(numbers.columns.tolist(), values, coded, strict=True):
+            if not (has_code or may_name_dates(name)):
+                gaps[name] = int(np.count_nonzero(np.isnan(column)))
+    return gaps
+
+
+def _note_gaps(name: object, gaps: int, rows: int, notes: list[str]) -> None:
+    if gaps:
+        notes.append(f"{name!r} has empty or NA cells ({gaps} of {rows}).")
 
 
 def read_column(column: pd.Series, mark: str, options: Options, notes: list[str]) -> pd.Series:
-    if column.hasnans:
-        gaps = column.isna().sum()
-        notes.append(f"{column.name!r} has empty or NA cells ({gaps} of {len(column)}).")
+    _note_gaps(column.name, len(column) - column.count(), len(column), notes)
     if _has_text(column):
         column = parse_dates(column, options.dayfirst, options.missing, notes)
     if _has_text(column):

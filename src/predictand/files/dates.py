@@ -22,6 +22,7 @@ _CLOCK_NAME = re.compile("time|zeit|heure|hora|hour|tijd", re.I)
 _DAY_FIRST, _MONTH_FIRST = "%d %m %Y", "%m %d %Y"
 _DATES = ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
 _DATES += ["%Y %m", "%m %Y", "%Y %b", "%b %Y", "%B %Y"]
+_SAMPLE = 1000
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -76,15 +77,21 @@ def _readings(text: pd.Series, example: str, dayfirst: bool | None) -> list[pd.S
     forms = list(product(orders[dayfirst] + _DATES, _TIMES))
     spaced = text.str.replace(r"[-/., ]+", " ", regex=True)
     probe = spaced[text == example].head(1)
-    readings = []
-    for date, time in [form for form in forms if _parse(probe, "".join(form)).count()] or forms[:1]:
-        dates = _parse(spaced, date + time)
-        # Spreadsheets leave out midnight, and loggers a fraction of zero.
-        for other in _TIMES:
-            if (unread := dates.isna()).any():
-                dates = dates.mask(unread, _parse(spaced[unread], date + other))
-        readings.append(dates)
-    return readings
+    fitting = [form for form in forms if _parse(probe, "".join(form)).count()] or forms[:1]
+    if len(text) > 2 * _SAMPLE:
+        # A form that misses what another reads in a sample cannot be the column's.
+        counts = [_reading(spaced.iloc[:: len(text) // _SAMPLE], *form).count() for form in fitting]
+        fitting = [form for form, n in zip(fitting, counts, strict=True) if n == max(counts)]
+    return [_reading(spaced, *form) for form in fitting]
+
+
+def _reading(spaced: pd.Series, date: str, time: str) -> pd.Series:
+    dates = _parse(spaced, date + time)
+    # Spreadsheets leave out midnight, and loggers a fraction of zero.
+    for other in _TIMES:
+        if (unread := dates.isna()).any():
+            dates = dates.mask(unread, _parse(spaced[unread], date + other))
+    return dates
 
 
 def _parse(text: pd.Series, form: str) -> pd.Series:

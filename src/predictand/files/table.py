@@ -21,7 +21,7 @@ from predictand.files.paths import Content
 
 _SAMPLE_LINES, _SAMPLE_CELLS = 400, 20_000
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
-_COUNTED_BYTES = 2**18
+_HEAD_BYTES, _COUNTED_BYTES = 2**19, 2**18
 
 
 def read_table(content: Content, stem: str, options: Options, notes: list[str]) -> pd.DataFrame:
@@ -38,7 +38,7 @@ def read_table(content: Content, stem: str, options: Options, notes: list[str]) 
     elif not options.header and (table := from_month_names(iter(text))):
         text = Lines.of(table.encode())
     # Wide rows show their layout in fewer lines.
-    count = min(_SAMPLE_LINES, max(50, bytes(replace(text, end=2**19)).count(b"\n")))
+    count = min(_SAMPLE_LINES, max(50, bytes(replace(text, end=_HEAD_BYTES)).count(b"\n")))
     lines = list(islice(text, count + (options.header or 0)))
     try:
         layout = find_layout(lines, options, notes)
@@ -69,7 +69,10 @@ def read_table(content: Content, stem: str, options: Options, notes: list[str]) 
 
 def _unwrapped(text: Content) -> Lines:
     """With spaces for the line breaks that a spreadsheet leaves inside quoted names."""
-    figure = re.search(rb'(?m)(^|(?<=\r)|[,;\t])"?[-+.]?\d[\d.,]*"?([,;\t\r]|$)', text)
+    start = text[:_HEAD_BYTES]
+    if b'"' not in start:
+        return Lines.of(text)
+    figure = re.search(rb'(?m)(^|(?<=\r)|[,;\t])"?[-+.]?\d[\d.,]*"?([,;\t\r]|$)', start)
     cut = figure.start() + 1 if figure else 0
     head = bytes(Lines(text, 0, cut))
     quoted = rb'(?<![^\n,;\t])"[^"]*"(?=[,;\t\n])'
@@ -143,12 +146,21 @@ def _refuse_swallowed(frame: pd.DataFrame, layout: TextLayout) -> None:
 
 
 def _adds_up(body: Lines, layout: TextLayout, rows: int) -> bool:
-    """Whether a count of separators shows every row to be whole, which spares splitting them."""
-    if layout.separator == " " or body.holds(b'"'):
-        return False
-    pieces = (np.frombuffer(piece.stored, np.uint8) for piece in body.pieces(_COUNTED_BYTES))
-    count = sum(np.count_nonzero(piece == ord(layout.separator)) for piece in pieces)
-    return count == rows * (len(layout.names) - 1)
+    """Whether a count shows every row to be whole, which spares splitting them."""
+    count = sum(_partings(piece.stored, layout.separator) for piece in body.pieces(_COUNTED_BYTES))
+    return count == rows * (len(layout.names) - (layout.separator != " "))
+
+
+def _partings(text: bytes, separator: str) -> int:
+    """The separators outside quotation marks. Between runs of white space, the cells."""
+    signs = np.frombuffer(text, np.uint8)
+    parts = signs == ord(separator)
+    if separator == " ":
+        blank = parts | (signs == ord("\t")) | (signs == ord("\n")) | (signs == ord("\r"))
+        parts = ~blank & np.append(blank[1:], True)
+    if b'"' in text:
+        parts &= ~np.logical_xor.accumulate(signs == ord('"'))
+    return int(np.count_nonzero(parts))
 
 
 def _refuse_ragged(body: Lines, layout: TextLayout, most: int | None = None) -> None:

@@ -48,7 +48,9 @@ def without_summaries(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def point_out_totals(labels: pd.Series, notes: list[str]) -> None:
     """Among the rows, "Total" may be a kind of sample, so it stays."""
-    if found := [label for label in labels.unique().tolist() if _key(label) in _TOTALS]:
+    distinct = pd.Series(labels.unique()).astype(str)
+    words = distinct[~distinct.str.contains("[0-9]", na=True)].tolist()
+    if found := [label for label in words if _key(label) in _TOTALS]:
         notes.append(
             f"Kept the rows with {listing(found)} in {labels.name!r} as samples. "
             "If they summarise others, remove them."
