@@ -122,3 +122,18 @@ def test_a_small_array_is_read_as_a_list_is(rng, formula):
     pd.testing.assert_frame_equal(
         fit.predict(new).to_dataframe(), fit.predict(new.tolist()).to_dataframe()
     )
+
+
+def test_a_month_that_the_fit_never_saw_is_not_predicted(rng):
+    x = pd.Series(rng.normal(size=120), months(120))
+    y = labelled(rng.normal(size=(120, 3, 4)))
+    found = pt.regress(y[x.index.month != 3], on=x, anomalies=True).predict(x)
+    for name in NAMES[:-1]:
+        assert_array_equal(getattr(found, name).isnull().all(["lat", "lon"]), x.index.month == 3)
+
+
+def test_one_fit_takes_a_field_of_weights(rng):
+    (x, y), weights = rng.normal(size=(2, 30)), rng.uniform(1, 2, (30, 4))
+    fit = pt.regress(y, on=x, errors="hc3")
+    alone = fit.predict(x, weights=weights[:, 2]).upper
+    assert_allclose(fit.predict(x, weights=weights).upper[:, 2], alone)

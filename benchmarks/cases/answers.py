@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 import predictand as pt
-from cases import Case, case, field, index, rng, table
+from cases import Case, case, field, index, memory_limit, rng, table
 from predictand.engine.threads import workers
 
 SHAPE = (444, 121, 240)
@@ -102,7 +102,7 @@ def _():
     peers = {
         "statsmodels `predict`": (lambda: theirs.predict(sm.add_constant(new)), 2),
         "scikit-learn `predict`": (lambda: learnt.predict(new), 2),
-    }
+    } | memory_limit(new)
     return Case(lambda: ours.predict(new).mean, peers)
 
 
@@ -154,3 +154,20 @@ def _():
 
     peers = {"xarray `dot`, through BLAS": (peer, 2)} | writing_limit(y.size)
     return Case(lambda: fit.predict(x).upper, peers, y.nbytes)
+
+
+@case("Field 444×121×240, fit and then `predict` a limit")
+def _():
+    """The first prediction also reads the field again, for how far each cell's samples reach."""
+    y, x = field(SHAPE), index(field(SHAPE))
+
+    def peer():
+        seen = x.where(y.notnull())
+        n, centre, level = seen.count("time"), seen.mean("time"), y.mean("time")
+        dx, dy = seen - centre, y - level
+        xx, xy, yy = ((a * b).sum("time") for a, b in [(dx, dx), (dx, dy), (dy, dy)])
+        scale = np.sqrt((yy - xy**2 / xx) / (n - 2)) * stats.t.ppf(0.975, n - 2)
+        new = x - centre
+        return level + xy / xx * new + scale * np.sqrt(1 + 1 / n + new**2 / xx)
+
+    return Case(lambda: regress(y, on=x).predict(x).upper, {"xarray": (peer, 2)}, y.nbytes)

@@ -157,4 +157,4 @@ def _margins(prepared: Prepared, tile: Problem, rows: Array, weights: Array) -> 
     columns = [Field(values_of(tile, j)[rows, 0]) for j in order]
     strata = np.zeros(len(rows), int) if tile.strata is None else tile.strata[rows]
     found = forecast(predictor_of(tile, prepared.errors), columns, strata, Field(weights), 1, 0.95)
-    return np.array([found.mean_margin[:, 0], found.margin[:, 0]])
+    return np.array(found.arrays("mean_margin", "margin"))[..., 0]

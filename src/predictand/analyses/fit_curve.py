@@ -10,13 +10,12 @@ import numpy as np
 
 from predictand.analyses.fitted import Fitted
 from predictand.analyses.least_squares import per
-from predictand.analyses.prediction import intervals
 from predictand.analyses.quantity import Quantity
 from predictand.analyses.regress import Regression, regression_fields
 from predictand.analyses.reported import Attribute
 from predictand.core.arrays import Array
 from predictand.core.inference import critical_t
-from predictand.core.predictor import Forecast
+from predictand.engine.prediction import Forecast
 from predictand.errors import InputError, unknown
 from predictand.inputs.model import Model
 from predictand.inputs.request import Request
@@ -172,12 +171,12 @@ class Curve(Regression):
 
     @np.errstate(all="ignore")
     def _intervals(self, found: Forecast, level: float) -> dict[str, Array]:
-        logs = intervals(found)
+        logs = dict(found.items())
         if self.back == "mean":
             dof = self._predictor.noise()[1]
-            centre = found.mean + found.noise / 2
-            lift_margin = critical_t(level, dof) * _lift_stderr(found.noise, dof)
-            margin = np.hypot(found.mean_margin, lift_margin)
+            noise, mean_margin = found.arrays("noise", "mean_margin")
+            centre = found["mean"] + noise / 2
+            margin = np.hypot(mean_margin, critical_t(level, dof) * _lift_stderr(noise, dof))
             logs |= {"mean": centre, "mean_lower": centre - margin, "mean_upper": centre + margin}
         unchanged = "extrapolating", "distance"
         return {name: v if name in unchanged else np.exp(v) for name, v in logs.items()}

@@ -1,7 +1,7 @@
 """What a regression and a trend share."""
 
 from abc import ABC
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from predictand.analyses.base import Check
-from predictand.analyses.prediction import Prediction, intervals, predict
+from predictand.analyses.prediction import Prediction, predict
 from predictand.analyses.reported import Attribute
 from predictand.analyses.result import Result
 from predictand.core.arrays import Array
 from predictand.core.estimates import Estimates
 from predictand.core.inference import critical_t
-from predictand.core.predictor import Forecast, Predictor
+from predictand.core.predictor import Predictor
+from predictand.engine.prediction import Forecast
 from predictand.inputs.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -123,8 +124,8 @@ class LeastSquares(Result, ABC):
     def _fitted_values(self) -> Array:
         return self._fitted.fitted_values()
 
-    def _intervals(self, found: Forecast, level: float) -> dict[str, Array]:
-        return intervals(found)
+    def _intervals(self, found: Forecast, level: float) -> Mapping[str, Array]:
+        return found
 
     def _on_samples(self, cached: str, name: str) -> Any:
         if cached not in vars(self) and self._fitted.prepared.problem.is_chunked:

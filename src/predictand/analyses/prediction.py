@@ -35,7 +35,7 @@ class Prediction(Reported):
     """The result of `predict`, on the samples of the new data."""
 
     _layout: Layout
-    _arrays: Mapping[str, Array]  # (samples used, cells)
+    _arrays: Mapping[str, Array]  # (samples used, cells), which may be made as they are read
     _units: str | None
     level: float  # the probability that the intervals cover
     _notes: Sequence[str]
@@ -134,7 +134,3 @@ def layout_for(new: Replayed, responses: tuple[str, ...], fits: int) -> Layout:
 def _on_cells(column: Column, layout: Layout) -> Field:
     """A new series as it is, or a new field with every dimension of the cells."""
     return column.field if column.is_shared else on_grid(column.field, layout.shape, ALL)
-
-
-def intervals(found: Forecast) -> Any:
-    return found

@@ -19,11 +19,6 @@ class Points(NamedTuple):
     shared: Array  # (1 + s, m) ones, and then the columns that the cells share
     own: Sequence[Array]  # each (m, c)
     strata: Array | slice  # (m,), or a slice of the first if all the samples are in that
-    cells: slice = ALL  # which of the functions apply
-
-    def pick(self, values: Array) -> Array:
-        """These cells' part of an array."""
-        return values if values.shape[-1] == 1 else values[..., self.cells]
 
 
 class Affine(NamedTuple):
@@ -34,7 +29,7 @@ class Affine(NamedTuple):
 
     def at(self, points: Points) -> Array:
         """(j, m, k or c)"""
-        coef, (shared, own, strata, _) = points.pick(self.coef), points
+        coef, (shared, own, strata) = self.coef, points
         if coef.shape[2] == 1:
             values = (coef[:, : len(shared), 0] @ shared)[..., None]
         elif len(shared) > 1:
@@ -44,7 +39,7 @@ class Affine(NamedTuple):
         for i, column in enumerate(own, len(shared)):
             values = values + coef[:, i, None] * column
         if self.steps.shape[1] > 1:
-            values += points.pick(self.steps)[:, strata]
+            values += self.steps[:, strata]
         return values
 
     def times(self, matrices: Array) -> Self:
@@ -81,10 +76,9 @@ class Quadratic(NamedTuple):
         """(m, k or c). `z` gives the values of those functions."""
         if self.table is not None:
             a, b = _pairs(len(points.shared))
-            return (points.shared[a] * points.shared[b]).T @ points.pick(self.table)
+            return (points.shared[a] * points.shared[b]).T @ self.table
         values = np.einsum("jmk,jmk->mk", z(), self.factor.at(points) if self.factor else z())
-        constant = points.pick(self.constant)
-        return values + (constant[points.strata] if len(constant) > 1 else constant)
+        return values + self.constant[points.strata if len(self.constant) > 1 else ALL]
 
 
 class Frame(NamedTuple):

@@ -19,6 +19,7 @@ from predictand.core.predictor import Predictor
 from predictand.core.visit import _cached
 
 _NODES = 8192
+# It keeps a weight of nothing, at the origin of a fit with no intercept, from giving 0/0.
 _TINY = 1e-300
 # Up to this many critical values are worked out one by one.
 _MOST_EXACT = 20_000
@@ -41,7 +42,7 @@ class Doubts(NamedTuple):
 
 @dataclass(frozen=True)
 class Outlook:
-    """A fit as functions of the new predictors."""
+    """The fits of some cells, as functions of the new predictors."""
 
     predictor: Predictor
     frame: Frame
@@ -111,16 +112,16 @@ class Outlook:
         return Doubts(weighted, weight, 1 / self.noise[1], most)
 
     def critical(self, doubt: Array, most: float) -> Array:
-        """`critical_t` at 1/dof, interpolated to 7 digits if there are many."""
+        """`critical_t` at 1/dof, interpolated to 7 digits if there are many. It spends `doubt`."""
         if self.size < _MOST_EXACT:
             return critical_t(self.level, 1 / doubt)
         top = 2.0 ** np.ceil(np.log2(most))
         intercepts, slopes = _chords(self.level, top)
-        chord = (doubt * (_NODES / top)).astype(np.intp)
-        t = slopes.take(chord, mode="clip")
-        t *= doubt
-        t += intercepts.take(chord, mode="clip")
-        return t
+        doubt *= _NODES / top
+        chord = doubt.astype(np.intp)
+        doubt *= (coef := slopes.take(chord, mode="clip"))
+        doubt += intercepts.take(chord, mode="clip", out=coef)
+        return doubt
 
     @_cached
     def _of_level(self) -> Array:
@@ -144,8 +145,8 @@ class Block:
 
     def write(self, name: str, out: Array) -> None:
         if name in _LIMITS:
-            shift, margin = _LIMITS[name]
-            shift(self.mean, getattr(self, margin), out=out)
+            shift, margin = _LIMITS[name][0], getattr(self, _LIMITS[name][1])
+            shift(self.mean, margin, out=out)
         else:
             out[:] = getattr(self, name)
 
@@ -164,29 +165,29 @@ class Block:
 
     @_cached
     def mean_margin(self) -> Array:
-        margin = np.sqrt(self._of_mean) * self.points.pick(self.outlook.scale)
+        margin = np.sqrt(self._of_mean) * self.outlook.scale
         if doubts := self.outlook.doubts:
             margin *= self.outlook.critical(self._doubt(doubts), doubts.most)
         return margin
 
     @_cached
     def margin(self) -> Array:
-        total, scale = self._of_mean + self._noise, self.points.pick(self.outlook.scale)
+        total, scale = self._of_mean + self._noise, self.outlook.scale
         if not (doubts := self.outlook.doubts):
-            return np.sqrt(total, out=total) * scale
+            return _reusing(np.multiply, np.sqrt(total, out=total), scale)
         doubt = self._doubt(doubts)
         doubt *= self._of_mean
-        doubt += self._noise * self.points.pick(doubts.noise)
+        doubt = _reusing(np.add, doubt, self._noise * doubts.noise)
         doubt /= total
-        margin = np.sqrt(total, out=total)
-        margin *= self.outlook.critical(doubt, doubts.most)
+        margin = self.outlook.critical(doubt, doubts.most)
         margin *= scale
+        margin *= np.sqrt(total, out=total)
         return margin
 
     @property
     def noise(self) -> Array:
         """The variance of a new sample about the mean, in the response's units."""
-        return self._noise * self.points.pick(self.outlook.predictor.variance)
+        return self._noise * self.outlook.predictor.variance
 
     @_cached
     def _line(self) -> Array:
@@ -199,7 +200,7 @@ class Block:
     @_cached
     def _reach(self) -> Array:
         leverage = np.einsum("pmk,pmk->mk", self._z, self._z)
-        leverage *= reciprocal(self.points.pick(self.outlook.predictor.own.farthest))
+        leverage *= reciprocal(self.outlook.predictor.own.farthest)
         return np.sqrt(leverage, out=leverage) + self._line * 0
 
     @_cached
@@ -215,10 +216,10 @@ class Block:
 
     @_cached
     def _noise(self) -> Array:
-        typical = self.points.pick(self.outlook.noise[0])
+        typical = self.outlook.noise[0]
         if self.weights is None:
             return typical
-        return typical / self.points.pick(self.outlook.predictor.own.looseness) / self.weights
+        return typical / self.outlook.predictor.own.looseness / self.weights
 
     def _doubt(self, doubts: Doubts) -> Array:
         doubt = self._value(doubts.weighted)
@@ -229,10 +230,15 @@ class Block:
         return form.at(self.points, lambda: self._z)
 
 
+def _reusing(combine: np.ufunc, spent: Array, other: Array) -> Array:
+    """In place, unless the other has more cells."""
+    return combine(spent, other, out=spent if spent.shape[-1] >= other.shape[-1] else None)
+
+
 @lru_cache(maxsize=16)
 def _chords(level: float, top: float) -> tuple[Array, Array]:
-    """The intercepts and slopes of `critical_t` between even steps of 1/dof from 0 to `top`."""
-    doubt = np.maximum(np.arange(_NODES + 2), 1e-9) * (top / _NODES)
-    t = critical_t(level, 1 / doubt)
-    slopes = np.diff(t) / np.diff(doubt)
-    return t[:-1] - slopes * doubt[:-1], slopes
+    """The intercepts and slopes of `critical_t`, against 1/dof counted in steps up to `top`."""
+    steps = np.arange(_NODES + 2)
+    t = critical_t(level, _NODES / top / np.maximum(steps, 1e-9))
+    slopes = np.diff(t)
+    return t[:-1] - slopes * steps[:-1], slopes

@@ -8,10 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from predictand.core.affine import Frame, Points
-from predictand.core.arrays import ALL, Array
+from predictand.core.arrays import ALL, Array, Selection
 from predictand.core.problem import Problem
-
-Forecast = Any
 
 
 class Rows(NamedTuple):
@@ -71,7 +69,7 @@ class Predictor:
         """The one design, or each cell's."""
         return self.designs if len(self.designs.dof) == 1 else self.designs.take(self.design)
 
-    def take(self, cells: Array) -> Self:
+    def take(self, cells: Selection) -> Self:
         by_cell: dict[str, Any] = {
             k: v[..., cells] for k, v in vars(self).items() if isinstance(v, np.ndarray)
         }

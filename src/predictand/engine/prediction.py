@@ -25,9 +25,10 @@ Outcome = TypeVar("Outcome")
 
 _ATTRIBUTES = ("mean", "lower", "upper", "mean_lower", "mean_upper", "extrapolating", "distance")
 _PAIRS = ("lower", "upper"), ("mean_lower", "mean_upper"), ("extrapolating", "distance")
-_FEWEST_ROWS = 16
-_COPY = 2**18
-_BLOCK = 2**19
+# Blocks are large, since each call to NumPy must win back the GIL, but stay in the last cache.
+_BLOCK, _COPY = 2**19, 2**18
+# With fewer rows, a matrix product spends its time on reading the coefficients.
+_FEWEST_ROWS = 8
 
 
 def predictor_of(problem: Problem, errors: ErrorModel | None) -> Predictor:
@@ -81,39 +82,38 @@ class Forecast(Mapping[str, Array]):
             self._made.update(self._make(missing))
         return [self._made[name] for name in names]
 
-    def __or__(self, other: dict[str, Array]) -> dict[str, Array]:
-        return dict(self.items()) | other
-
-    def __getattr__(self, name: str) -> Array:
-        if name not in ("mean", "noise", "margin", "mean_margin"):
-            raise AttributeError(name)
-        return self.arrays(name)[0]
-
     def _make(self, names: Sequence[str]) -> dict[str, Array]:
         shape = self.outlook.shared.shape[1], self.cells
         made = {n: np.empty(shape, bool if n == "extrapolating" else float) for n in names}
-        size = _BLOCK // (2 if self.outlook.multiplies_out else len(self.outlook.frame.order) + 1)
-        across = _runs(self.cells, max(size // _FEWEST_ROWS, 1))
+        size = _BLOCK // (3 if self.outlook.multiplies_out else len(self.outlook.frame.order) + 1)
+        tiles = [(cells, self._outlook(cells)) for cells in _runs(self.cells, size // _FEWEST_ROWS)]
 
-        def fill(rows: slice) -> None:
-            for cells in across:
-                block = self._block(rows, cells)
+        def fill(rows: slice, tiles: Sequence[tuple[slice, Outlook]] = tiles) -> None:
+            for cells, outlook in tiles:
+                block = self._block(outlook, rows, cells)
                 for name, whole in made.items():
                     block.write(name, whole[rows, cells])
 
-        _by_rows(fill, shape[0], size // across[0].stop)
+        if len(tiles) > 1:
+            # The first row has each tile's functions made, and so by one thread only.
+            threads.run(lambda tile: fill(slice(1), [tile]), tiles)
+        _by_rows(fill, shape[0], size // tiles[0][0].stop)
         return made
 
-    def _block(self, rows: slice, cells: slice) -> Block:
-        origins = self.outlook.frame.origin[len(self.outlook.shared) - 1 :]
+    def _outlook(self, cells: slice) -> Outlook:
+        whole = self.outlook
+        if len(whole.predictor.variance) <= cells.stop - cells.start:
+            return whole
+        return replace(whole, predictor=whole.predictor.take(cells))
+
+    def _block(self, outlook: Outlook, rows: slice, cells: slice) -> Block:
+        origins = outlook.frame.origin[len(outlook.shared) - 1 :]
         own = [values[rows, cells] - at for values, at in zip(self.own, origins, strict=True)]
         strata = slice(1) if self.strata is None else self.strata[rows]
         weights = self.weights
         if weights is not None:
             weights = weights[rows] if weights.shape[1] == 1 else weights[rows, cells]
-        return Block(
-            self.outlook, Points(self.outlook.shared[:, rows], own, strata, cells), weights
-        )
+        return Block(outlook, Points(outlook.shared[:, rows], own, strata), weights)
 
 
 def forecast(
@@ -182,7 +182,7 @@ def _copied(given: Field) -> tuple[Array, bool]:
 
 def _by_rows(work: Callable[[slice], Outcome], size: int, longest: int) -> list[Outcome]:
     """Each thread has one stretch of rows, so that none waits for another's fresh pages."""
-    runs = _runs(size, max(longest, 1))
+    runs = _runs(size, longest)
     shares = _runs(len(runs), -(-len(runs) // threads.workers())) if len(runs) > 1 else [ALL]
     done = threads.run(lambda share: [work(rows) for rows in runs[share]], shares)
     return [outcome for share in done for outcome in share]
@@ -190,5 +190,5 @@ def _by_rows(work: Callable[[slice], Outcome], size: int, longest: int) -> list[
 
 def _runs(size: int, longest: int) -> list[slice]:
     """Of nearly equal lengths."""
-    length = -(-size // -(-size // longest))
+    length = -(-size // -(-size // max(longest, 1)))
     return [slice(start, start + length) for start in range(0, size, length)]

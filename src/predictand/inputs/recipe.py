@@ -19,12 +19,10 @@ from predictand.inputs.model import KEY, Model
 from predictand.inputs.new_data import Ingredient, NewData
 from predictand.inputs.removal import Removal
 from predictand.inputs.request import WEIGHTS, Request
-from predictand.inputs.samples import Cast, Samples
+from predictand.inputs.samples import _COPIED_VALUES, Cast, Samples
 from predictand.inputs.seasons import Averager, Season, parse_seasons
 from predictand.inputs.timeline import Timeline
 from predictand.inputs.variables import Axis, Flavour, Grid, Variable, has_times
-
-_SMALL = 50_000
 
 
 @dataclass(frozen=True)
@@ -124,13 +122,14 @@ class Recipe:
         )
 
     def _is_design(self, new: Any) -> bool:
-        """Whether it is a small plain array of the very columns, which needs no reading."""
-        if type(new) is not np.ndarray or new.dtype != np.float64 or not 0 < new.size <= _SMALL:
+        """Whether it is a plain array of the very columns, which needs no reading."""
+        if type(new) is not np.ndarray or new.dtype != np.float64 or not new.size:
             return False
         return new.shape[1:] == (len(self.columns),) and self._is_verbatim
 
     def _as_given(self, table: Array) -> Replayed:
-        values = zip(self.columns, table.T.copy(), strict=True)
+        columns = table.T.copy() if table.size <= _COPIED_VALUES else table.T
+        values = zip(self.columns, columns, strict=True)
         flavour = self.flavour if self.grid.shape else "numpy"
         layout = Layout(flavour, self.grid, (), Axis(len(table)), ALL)
         return Replayed([Column(name, Field(x)) for name, x in values], [], None, None, layout, [])

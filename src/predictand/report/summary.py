@@ -109,8 +109,11 @@ def quantiles(values: Array) -> Array:
     known = values[~np.isnan(values)]
     if not known.size:
         return np.full(3, np.nan)
+    # NumPy vectorises a partition about one place, and not the several that its median asks for.
+    known.partition(middle := len(known) // 2)
+    below = known[:middle].max() if len(known) % 2 == 0 else known[middle]
     with np.errstate(all="ignore"):
-        return np.array([known.min(), np.median(known), known.max()])
+        return np.array([known.min(), np.mean([below, known[middle]]), known.max()])
 
 
 def probability(value: float) -> str:
