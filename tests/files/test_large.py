@@ -113,6 +113,15 @@ def test_a_gap_in_the_last_column_is_told_from_a_short_row(tmp_path, separator):
         pt.read(written(['"d,e f"', "4"]))
 
 
+@pytest.mark.parametrize("code", ["-9999", "-999", "9999", "1900-01-01"])
+def test_a_code_among_dates_is_no_year(read, table, code):
+    table = changed(table, "time", code)
+    assert read(table, missing=code)["time"].isna().tolist() == list(table.index == LATE)
+    if code != "1900-01-01":
+        with pytest.raises(pt.InputError, match=f"'{code}' in 'time' is not a date"):
+            read(table)
+
+
 def test_many_distinct_labels_are_still_checked(read, table):
     table["site"] = [f"S{i}" for i in range(ROWS)]
     frame = read(table)

@@ -41,6 +41,8 @@ def parse_dates(
     # Loggers end the day at 24:00.
     late = text.str.contains("[ T]24:00", na=False)
     stamps = text.mask(late, text.str.replace("24:00", "00:00", n=1)) if late.any() else text
+    # pandas would take a code such as -9999 for a year.
+    stamps = stamps.mask(text.isin(missing.words) | text.str.fullmatch(r"-[0-9]+|9999", na=False))
     iso = re.match(r"\d{4}-\d\d", shaped[0])
     if iso:
         readings = [pd.Series(cf.parse_iso(pd.Index(stamps)), text.index, name=text.name)]

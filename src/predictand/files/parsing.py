@@ -37,6 +37,11 @@ class Parser:
                 return self._joined(frames, rows)
         return self._read(rows)
 
+    @property
+    def _dates(self) -> list[int]:
+        """Those left to pandas, which from 3.1 makes no text of them. It knows no `missing`."""
+        return self.layout.dates if _PANDAS >= (3, 1) and self.missing.usual else []
+
     def _piece_bytes(self, rows: Lines) -> int:
         wanted = max(_PIECE_BYTES, _BYTES_A_COLUMN * len(self.layout.names))
         return rows.size // max(round(rows.size / wanted), 1)
@@ -46,13 +51,14 @@ class Parser:
         if len(first) > len(self.layout.names):
             raise pd.errors.ParserError("pandas would make an index of the extra cells.")
         # A copy has one block for each type, which makes all that follows quick on wide tables.
-        return self._read(rows, dates=self.layout.dates).copy()
+        return self._read(rows, dates=self._dates).copy()
 
     def _joined(self, frames: list[pd.DataFrame], rows: Lines) -> pd.DataFrame:
         """A column is read again as a whole if its pieces differ, or are not the dates expected."""
-        types = [list(map(_kind, frame.dtypes)) for frame in frames]
-        expected = ["M" if i in self.layout.dates else kind for i, kind in enumerate(types[0])]
-        again = sorted({i for own in types for i, kind in enumerate(own) if kind != expected[i]})
+        kinds = [list(map(_kind, frame.dtypes)) for frame in frames]
+        differing = {i for i, column in enumerate(zip(*kinds, strict=True)) if len(set(column)) > 1}
+        spoilt = {i for i in self._dates if not all(_are_dates(frame[i]) for frame in frames)}
+        again = sorted(differing | spoilt)
         if not again:
             return pd.concat(frames, ignore_index=True)
         agreed = pd.concat([frame.drop(columns=again) for frame in frames], ignore_index=True)
@@ -81,6 +87,11 @@ class Parser:
             low_memory=False,
             **_CORRECTLY_ROUNDED,
         )
+
+
+def _are_dates(column: pd.Series) -> bool:
+    """pandas takes codes such as -9999 and 9999 for years."""
+    return _kind(column.dtype) == "M" and 0 < column.min().year <= column.max().year < 9999
 
 
 def _kind(dtype: object) -> str:
