@@ -189,3 +189,32 @@ def test_a_formula_runs_no_code(table, tmp_path, call):
     with pytest.raises(pt.InputError):
         pt.regress("y ~ " + call.format((tmp_path / "made.npy").as_posix()), table)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ {}",
+        "y ~ 0 + {} - x3",
+        "y ~ x0 : {} + site",
+        "y ~ site / {}",
+        "y ~ I(2 * {}) + sqrt(abs({}))",
+        "{} ~ y",
+        "y ~ {}**2",
+    ],
+)
+def test_a_long_sum_means_what_it_does_in_short_pieces(rng, formula):
+    names = [f"x{i}" for i in range(12)]
+    frame = pd.DataFrame(rng.normal(size=(200, 13)), columns=[*names, "y"])
+    frame["site"] = rng.choice(["north", "south"], len(frame))
+    pieces = f"(({' + '.join(names[:6])}) + {' + '.join(names[6:])})"
+    found, expected = (pt.regress(formula.format(s, s), frame) for s in ("cols(x0, x11)", pieces))
+    assert found.terms == expected.terms
+    assert_allclose(found.coef, expected.coef)
+
+
+def test_a_formula_is_read_afresh_for_other_kinds_of_variable(rng):
+    frame = pd.DataFrame(rng.normal(size=(40, 3)), columns=["y", "a", "b"])
+    assert pt.regress("y ~ a / b", frame).terms == ["Intercept", "a / b"]
+    nested = pt.regress("y ~ a / b", frame.assign(a=["p", "q"] * 20))
+    assert nested.terms == ["Intercept", "a[T.q]", "a[p]:b", "a[q]:b"]

@@ -5,6 +5,7 @@ import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ import threadpoolctl
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from oracles import dummies, labelled, months, ols, with_gaps
+from oracles import digits, dummies, exact, labelled, months, ols, with_gaps
 from scipy import stats
 
 import predictand as pt
@@ -308,3 +309,32 @@ def test_rounding_in_an_exact_fit_is_not_significant(rng, n, slope):
     intercept, real, absent = pt.regress(slope * x[:, 0], on=x).pvalue
     assert real < 1e-50
     assert min(intercept, absent) > 0.05
+
+
+@pytest.mark.parametrize(("columns", "responses"), [(1, 1), (7, 3), (7, 30), (33, 2)])
+@pytest.mark.parametrize("arrange", [np.ascontiguousarray, np.asfortranarray, pd.DataFrame])
+def test_tall_tables_of_any_width_and_layout(rng, monkeypatch, columns, responses, arrange):
+    monkeypatch.setattr("predictand.engine.threads._VALUES_A_THREAD", 5000)
+    x = with_gaps(1e4 + rng.normal(size=(16_007, columns)).astype("f4"), rng, 0.002)
+    y, w = 1e6 + rng.normal(size=(len(x), responses)), rng.integers(0, 3, len(x))
+    y[rng.random(len(y)) < 0.1] = np.nan
+    y[:500, -1] = np.nan
+    fit = pt.regress(y, on=arrange(x), weights=w)
+    for j in (0, -1):
+        peer = ols(y[:, j] - 1e6, x - 1e4, w)
+        assert np.asarray(fit.n)[j] == peer.nobs
+        assert_allclose(np.asarray(fit.coef)[1:, j], peer.params[1:], 1e-8)
+        assert_allclose(np.asarray(fit.stderr)[1:, j], peer.bse[1:], 1e-10)
+
+
+def test_a_long_table_is_refined_in_pieces(rng):
+    t = 1900 + rng.integers(0, 100, 9000).astype(float)
+    y = np.sin(t / 30) + rng.normal(size=len(t))
+    fit = pt.regress("y ~ poly(t, 6)", {"y": y, "t": t})
+    # The same fit, from each time's mean and count, with powers that are whole numbers.
+    times, which, counts = np.unique(t, return_inverse=True, return_counts=True)
+    with mpmath.workdps(120):
+        roots = [mpmath.sqrt(count) for count in counts.tolist()]
+        means = [mpmath.fsum(y[which == i]) / root for i, root in enumerate(roots)]
+        powers = [[r * int(v) ** k for r, v in zip(roots, times, strict=True)] for k in range(7)]
+        assert digits(fit.coef, exact(means, powers)[0]) > 12

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -113,3 +114,34 @@ print(pt.__file__)
     assert os.read(terminal, 4096).count(b"compiling") == 1
     os.close(terminal)
     os.close(stderr)
+
+
+def test_no_job_outlives_the_failure_of_another():
+    started, finished = [], []
+
+    def work(number):
+        started.append(number)
+        if number == 0:
+            raise KeyError(number)
+        time.sleep(0.01)
+        finished.append(number)
+
+    with pytest.raises(KeyError):
+        threads.run(work, range(1000))
+    assert len(finished) == len(started) - 1 < 999
+    assert threads.run(abs, range(-9, 0)) == list(range(9, 0, -1))
+
+
+@posix
+def test_a_fork_finds_no_idle_threads_and_both_sides_work_on():
+    script = """
+import os, signal, threading
+from predictand.engine import threads
+
+threads.run(abs, range(9))
+child, alone = os.fork(), threading.active_count() == 1
+signal.alarm(30)
+works = threads.run(abs, [-1, -2]) == [1, 2]
+os._exit(not (alone and works) or (child and os.waitstatus_to_exitcode(os.wait()[1])))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -17,6 +17,7 @@ from predictand.core.arrays import Array
 from predictand.core.error_models import Ar1
 from predictand.core.pairwise import pairwise_correlations
 from predictand.core.serial import Serial
+from predictand.engine import threads
 from predictand.engine.remainders import in_ranks
 from predictand.errors import InputError, NoRowsError, listing, unknown
 from predictand.inputs.columns import Column
@@ -202,14 +203,14 @@ def _matrix(pairing: _Pairing, columns: list[Column]) -> Correlation:
             f"A correlation matrix needs from 2 to {MOST_COLUMNS:,} variables, not {size}. "
             "Give a table, or two arguments: correlate(a, b)."
         )
-    fullest = sorted(columns, key=lambda c: c.is_shared and np.isnan(c.field.values).sum())
-    reference = pairing.fit_first_of(fullest)
+    reference = pairing.fit_first_of(_fullest_first(columns))
     prepared, cells = reference.prepared, reference.prepared.layout.cells
     plain: list[Coefficients | None] = [None] * size
     if prepared.is_plain and cells == size:
         table = pairing.second.field.values
+        complete = bool((reference.estimates.n == len(table)).all())
         with np.errstate(all="ignore"):
-            r, n, safe = pairwise_correlations(table)
+            r, n, safe = pairwise_correlations(table, complete, threads.run)
         plain = [
             Coefficients.independent(r[i], n[i]) if safe[i].all() else None for i in range(size)
         ]
@@ -226,6 +227,15 @@ def _matrix(pairing: _Pairing, columns: list[Column]) -> Correlation:
     # The rows that the fullest variable lacks are not dropped from the other pairs.
     reference = replace(reference, prepared=replace(prepared, notes=pairing.samples.notes))
     return Correlation.of(title, reference, stacked.untested(own), {"variable": pairing.names})
+
+
+def _fullest_first(columns: list[Column]) -> Iterator[Column]:
+    def gaps(column: Column) -> int:
+        return int(column.is_shared and np.count_nonzero(np.isnan(column.field.values)))
+
+    # If the first is complete, the rest need seldom be counted.
+    yield from columns[: not gaps(columns[0])]
+    yield from sorted(columns, key=gaps)
 
 
 def _controls(control: Any, source: Source, request: Request) -> list[Variable]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -103,5 +104,5 @@ def without_gaps(alike: Problem, present: Array) -> Problem:
         strata=None if alike.strata is None else np.unique_inverse(alike.strata[rows])[1],
         weights=alike.weigh(present[rows, None], rows)[:, 0] if weighted else None,
         own_weights=None,
-        tails=(lambda: np.pad(tails()[rows], [(0, 0), (0, len(own))])) if tails else None,
+        tails=cache(lambda: np.pad(tails()[rows], [(0, 0), (0, len(own))])) if tails else None,
     )

@@ -8,6 +8,8 @@ from predictand.core.arrays import Array
 
 Pair = tuple[Array, Array]
 
+_SHORT = 4096
+
 
 def add(a: Array, b: Array) -> Pair:
     """a + b exactly (Knuth)."""
@@ -38,6 +40,20 @@ def matmul(a: Array, b: Array) -> Pair:
     Each matrix is cut into slices so short that the products of the leading slices involve no
     rounding at all (Ozaki's scheme). Only the small remainder is rounded.
     """
+    (rows, inner), columns = a.shape, b.shape[1]
+    # A tall table goes in pieces, so that the many temporaries stay in cache.
+    if rows > _SHORT:
+        head, tail = np.empty((2, rows, columns))
+        for start in range(0, rows, _SHORT):
+            some = slice(start, start + _SHORT)
+            head[some], tail[some] = matmul(a[some], b)
+        return head, tail
+    if inner > _SHORT:
+        half = inner // 2
+        (p, p_tail), (q, q_tail) = matmul(a[:, :half], b[:half]), matmul(a[:, half:], b[half:])
+        head, tail = add(p, q)
+        return add(head, tail + (p_tail + q_tail))
+    a = a.copy("F" if rows > inner else "C")
     balance = _power_of_two_above(a, axis=0)
     a, b = a / balance, b * balance.T
     bits = (53 - len(b).bit_length()) // 2

@@ -2,28 +2,30 @@
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import Array, zero_gaps
+from predictand.core.tables import gram, row_blocks, shifted
+from predictand.core.triangles import Runner
 
 # A variance that is less than this share of the squares it was taken from has lost 6 digits.
 _SAFE_SHARE = 1e-6
 
 
-def pairwise_correlations(table: Array) -> tuple[Array, Array, Array]:
+def pairwise_correlations(table: Array, complete: bool, run: Runner) -> tuple[Array, Array, Array]:
     """r, n, and whether r kept its accuracy, each (columns, columns). Gaps are NaN."""
-    present = table == table
-    complete = present.all()
-    first = table[present.argmax(axis=0), np.arange(table.shape[1])].astype(np.float64)
-    shifted = table - first
+    width, blocks = table.shape[1], row_blocks(len(table), 1 + table.shape[1])
     if complete:
-        n = np.full((table.shape[1],) * 2, len(table))
-        products = shifted.T @ shifted
-        sums, squares = shifted.sum(axis=0)[:, None], np.diag(products)[:, None]
+        first = table[0].astype(np.float64)
+        whole = np.sum(run(lambda rows: gram(shifted([table], first, rows)), blocks), axis=0)
+        n, sums, products = np.full((width, width), len(table)), whole[1:, :1], whole[1:, 1:]
+        squares = np.diag(products)[:, None]
     else:
-        np.copyto(shifted, 0, where=~present)
+        present = table == table
+        values = table - table[present.argmax(axis=0), np.arange(width)].astype(np.float64)
+        zero_gaps([values], present)
         mask = present.astype(np.float64)
         n = (mask.T @ mask).astype(int)
         # Row i, column j: a sum of column i over the rows in which column j is present.
-        products, sums, squares = shifted.T @ shifted, shifted.T @ mask, (shifted**2).T @ mask
+        products, sums, squares = values.T @ values, values.T @ mask, (values**2).T @ mask
     variances = squares - sums**2 / n
     spread = np.sqrt(variances)
     r = (products - sums * sums.T / n) / spread / spread.T

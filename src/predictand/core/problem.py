@@ -177,13 +177,13 @@ class Problem:
             return self
         return self.with_fields(lambda field: field.select(cells))
 
-    def present(self) -> Array:
+    def present(self, samples: Selection = ALL) -> Array:
         """(n, c) which samples each cell of a tile can use."""
-        present = self.response.present(self.response.read())
+        present = self.response.present(self.response.read(samples))
         for field in self.own:
-            present &= field.present(field.read())
+            present &= field.present(field.read(samples))
         if self.own_weights:
-            weights = self.own_weights.read()
+            weights = self.own_weights.read(samples)
             present &= self.own_weights.present(weights) & (weights > 0)
         return present
 

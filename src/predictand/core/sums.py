@@ -121,7 +121,7 @@ def sum_blocks(
             xx[i, :i] = xx[:i, i]
             xy[i] += dot(wz, y)
         wy = y if unweighted else w * y
-        y_sum[stratum] += wy.sum(axis=0)
+        y_sum[stratum] += np.dot(w[:, 0], y) if k == 1 else wy.sum(axis=0)
         xy[:s] += np.dot(x.T, wy)
         yy += dot(wy, y)
     x_origin = np.empty((p, k))
@@ -129,10 +129,10 @@ def sum_blocks(
     return Sums(count, weight, x_sum, y_sum, xx, xy, yy, x_origin, origins[-1])
 
 
-def is_narrow(problem: Problem, present: Array) -> bool:
-    """Whether a batch is one table, of few enough columns for `sum_table`."""
+def suits_one_product(problem: Problem, present: Array) -> bool:
+    """Whether a batch is one table, with so few responses that their own products cost little."""
     alike = present.shape[1] == 1 and not problem.has_own_design
-    return alike and 1 + problem.columns + problem.grid[0] <= NARROW
+    return alike and problem.grid[0] <= max(NARROW - 1 - problem.columns, problem.columns // 8)
 
 
 def sum_table(
@@ -152,7 +152,7 @@ def sum_table(
             block *= np.sqrt(problem.weights[samples])
         if not complete:
             zero_gaps([block], present[samples, 0])
-        count += block.shape[1] if complete else np.count_nonzero(present[samples])
+        count += block.shape[1] if complete else int(np.count_nonzero(present[samples]))
         products[stratum] += gram(block)
     x, y = slice(1, 1 + problem.columns), slice(1 + problem.columns, None)
     totals, whole = products[:, 0], products.sum(axis=0)

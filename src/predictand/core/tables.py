@@ -30,7 +30,9 @@ def row_blocks(rows: int, width: int) -> list[slice]:
 def shifted(tables: Sequence[Array], origin: Array, rows: Selection = ALL) -> Array:
     """(1 + p, m) ones, and then the tables' columns less their origins, in float64."""
     parts = [table[rows].T for table in tables]
-    block = np.empty((1 + len(origin), parts[0].shape[1]))
+    # Long rows are long loops as they lie, and not worth turning round.
+    by_row = len(origin) >= NARROW and parts[0].strides[0] < parts[0].strides[1]
+    block = np.empty((1 + len(origin), parts[0].shape[1]), order="F" if by_row else "C")
     block[0], start = 1, 0
     with np.errstate():
         # NumPy would copy any loop that is shorter than its buffer.

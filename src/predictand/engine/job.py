@@ -21,7 +21,7 @@ from predictand.core.solve import Solution, solve
 from predictand.core.triangles import Triangle
 from predictand.core.visit import Visit
 from predictand.engine import threads
-from predictand.engine.summaries import THREADED_VALUES, Summariser
+from predictand.engine.summaries import MOST_POOLED_COLUMNS, THREADED_VALUES, Summariser
 from predictand.engine.tiles import Tile, is_one_table, narrow_tiles, tiles
 
 # Below this many values NumPy has finished before numba would have loaded.
@@ -35,8 +35,6 @@ _LOSS = 1e6
 _OWN_LOSS = 1e8
 _OWN_GROWTH = 1e7
 _CELLWISE_VALUES = 2**20
-# Matrices with more columns than this are large enough to gain from BLAS's own threads.
-_MOST_POOLED_COLUMNS = 256
 
 Restatement = Callable[[Problem], Problem]
 Inspection = Callable[[Visit], Any]
@@ -104,7 +102,7 @@ def in_memory(problem: Problem, plan: Plan) -> Outcome:
     if plan.restate:
         return _restated(problem, plan, plan.restate)
     long = problem.samples * (math.prod(problem.grid) + problem.columns) >= THREADED_VALUES
-    pooled = long and (problem.columns <= _MOST_POOLED_COLUMNS or threads.in_dask_task())
+    pooled = long and (problem.columns <= MOST_POOLED_COLUMNS or threads.in_dask_task())
     with np.errstate(all="ignore"), threads.all_cores() if pooled else nullcontext():
         job, parts = Job(problem, plan), tiles(problem, plan.compiled)
         summarise = Summariser(job.problem, job.basis.origin, job.compiled, len(parts) == 1)

@@ -53,7 +53,7 @@ def derived(name: str, array: Array, precision: float = EPS) -> Column:
 
 def product(name: str, columns: Sequence[Column]) -> Column:
     if len(columns) == 1:
-        return replace(columns[0], name=name)
+        return columns[0] if columns[0].name == name else replace(columns[0], name=name)
     distinct = {id(column): column for column in columns}
     parts = {key: column.factors or [column.array()] for key, column in distinct.items()}
     factors = tuple(factor for column in columns for factor in parts[id(column)])

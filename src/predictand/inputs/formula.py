@@ -252,7 +252,8 @@ def _python(code: str) -> Terms:
 def _expression(factor: Factor, sums: dict[str, str]) -> ast.expr:
     if factor.eval_method is Factor.EvalMethod.LITERAL:
         raise InputError(f"Put arithmetic with {factor.expr} inside I(), as in I(2 * x).")
-    return ast.parse(KEY.sub(lambda key: sums.get(key[0], key[0]), factor.expr), mode="eval").body
+    code = KEY.sub(lambda key: f"({sums[key[0]]})" if key[0] in sums else key[0], factor.expr)
+    return ast.parse(code, mode="eval").body
 
 
 def _sum(keys: Iterable[str]) -> str:

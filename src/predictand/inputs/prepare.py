@@ -147,7 +147,7 @@ def prepare(
 def _layout(samples: Samples, responses: Sequence[str], kept: Selection) -> Layout:
     rows = samples.rows
     if not isinstance(kept, slice):
-        rows = np.arange(samples.axis.size)[rows][kept]
+        rows = kept if rows is ALL else np.arange(samples.axis.size)[rows][kept]
     grid = samples.model.grid.copy()
     return Layout(
         samples.flavour, grid, tuple(responses), replace(samples.axis, files=samples.files), rows
@@ -173,9 +173,8 @@ def _usable(
 ) -> Array:
     """Which samples have everything that the cells share."""
     usable = finite_rows(x) if shared else np.ones(len(x), bool)
-    if not usable.all() and (infinite := np.isinf(x[np.flatnonzero(~usable)]).any(axis=0)).any():
-        name = shared[infinite.argmax()].name
-        raise holds_infinity(name)
+    if not usable.all() and (infinite := np.isinf(take_rows(x, np.flatnonzero(~usable)))).any():
+        raise holds_infinity(shared[infinite.any(axis=0).argmax()].name)
     if not usable.any() and (empty := np.isnan(x).all(axis=0)).any():
         raise NoRowsError(f"{shared[empty.argmax()].name!r} is missing in all the rows in use.")
     for column in [*own, *filter(None, [weights])]:
