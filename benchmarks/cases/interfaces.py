@@ -159,24 +159,6 @@ def responses(wrap):
 variants("5,000 responses on 2,000×6, {}", responses, {"NumPy": np.asarray, "pandas": pd.DataFrame})
 
 
-def printing(shape):
-    y, x = table(*shape)
-    peers = {"statsmodels `summary`": (lambda: str(ols(y, x).summary()), target(len(y)))}
-    return Case(lambda: str(regress(y, on=x)), peers)
-
-
-def predicting(rows):
-    (y, x), (_, new) = table(1000, 12), table(rows, 12)
-    ours, theirs = regress(y, on=x), ols(y, x)
-
-    def peer():
-        return theirs.get_prediction(sm.add_constant(new)).conf_int(obs=True)
-
-    return Case(
-        lambda: ours.predict(new).upper, {"statsmodels `get_prediction`": (peer, target(rows))}
-    )
-
-
 def curve(rows):
     x = rng.uniform(1, 10, rows)
     y = 2 * x**1.5 * np.exp(0.1 * rng.normal(size=rows))
@@ -202,28 +184,9 @@ def dated(rows):
 
 
 SIZES = {f"{rows:,}": rows for rows in (SMALL, LARGE)}
-SHAPES = {f"{n:,}×{p}": (n, p) for n, p in [(SMALL, 3), (LARGE, 12), (5000, 300)]}
-variants("Fit and print with checks, {}", printing, SHAPES)
-variants("`predict`, {} rows", predicting, SIZES)
 variants("`fit_curve`, {} points", curve, SIZES)
 variants("Spearman, two series of {}", spearman, SIZES)
 variants("`trend`, default errors, series of {}", dated, SIZES)
-
-
-@case("Field 444×121×240, `predict`")
-def _():
-    y, x = field(SHAPE), index(field(SHAPE))
-    fit = regress(y, on=x)
-    intercept, slope = fit.coef
-    peers = {"xarray, the mean alone": (lambda: intercept + slope * x, None)}
-    return Case(lambda: fit.predict(x).upper, peers, y.nbytes)
-
-
-@case("Field 444×121×240, fit and print with checks")
-def _():
-    y, x = field(SHAPE), index(field(SHAPE))
-    peers = {"`xr.corr`": (lambda: str(xr.corr(x, y, "time")), None)}
-    return Case(lambda: str(pt.regress(y, on=x)), peers)
 
 
 @case("`correlation_test`")

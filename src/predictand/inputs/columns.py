@@ -14,7 +14,8 @@ from predictand.core.problem import Field
 from predictand.engine import threads
 
 
-@dataclass(frozen=True)
+# Not frozen, for the same reason as a `Variable`.
+@dataclass(slots=True, eq=False)
 class Column:
     name: str
     field: Field

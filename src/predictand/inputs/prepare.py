@@ -62,7 +62,7 @@ def stack(columns: Sequence[Column], samples: Samples) -> Column:
     shape = (samples.size, *samples.model.grid.shape)
     fields = [column.field for column in columns]
     in_place = len({field.valid for field in fields}) == 1 and all(f.rows is None for f in fields)
-    arrays = [c.field.values if in_place else c.array().T for c in columns]
+    arrays = [field.values for field in fields] if in_place else [c.array().T for c in columns]
     if len(shape) > 1:
         arrays = [np.broadcast_to(a.T, shape[::-1]).T for a in arrays]
     field = Field(side_by_side(arrays), precision=max(field.precision for field in fields))

@@ -58,7 +58,8 @@ class Grid:
 _NO_CELLS = Grid()
 
 
-@dataclass(frozen=True, eq=False)
+# Never changed, but not frozen: that would triple the cost of making one for each of many columns.
+@dataclass(slots=True, eq=False)
 class Variable:
     name: str
     values: Array  # (samples, *grid); for a category, the number of each level or NaN
