@@ -25,7 +25,7 @@ from predictand.inputs.prepare import Prepared
 SCHEMES = ("auto", "loo", "blocks", "groups", "forward")
 _USUAL_COUNT = 10
 # Among more rows than this a copy is not looked for: no row then sways its own prediction.
-_MOST_COMPARED = 20_000
+MOST_COMPARED = 20_000
 _COMPARED_COLUMNS = 16
 
 
@@ -142,7 +142,7 @@ def _in_time(
 
 def _copies(y: Array, x: Array | None) -> Array | None:
     """A label for each distinct row, if some repeat and chance cannot account for it."""
-    if x is None or not x.size or len(y) > _MOST_COMPARED or len(np.unique(y[:, 0])) == len(y):
+    if x is None or not x.size or len(y) > MOST_COMPARED or len(np.unique(y[:, 0])) == len(y):
         return None
     spread = [part[:, :: -(-part.shape[1] // _COMPARED_COLUMNS)] for part in (y, x)]
     distinct, labels = np.unique(np.hstack(spread), axis=0, return_inverse=True)
