@@ -1,15 +1,21 @@
-"""Regression on many predictors. predictand always finds limits for new samples too."""
+"""Regression on many predictors."""
 
 import io
 from contextlib import redirect_stdout
+from functools import partial
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
-from sklearn.linear_model import RidgeCV
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
+from sklearn.pipeline import make_pipeline
 
 import predictand as pt
 from cases import Case, case, rng
 from cases.r_peer import r_peer
+from predictand.engine.threads import run, workers
 
 COMPONENTS = 20
 PENALTIES = np.logspace(-4, 6, 41)
@@ -51,6 +57,14 @@ def in_r(function, y, x, target):
     return r_peer("pls", call, target, x=x, y=y)
 
 
+def axes_limit(x):
+    """What leave-one-out errors under many penalties need in any event."""
+    wide = x if len(x) < x.shape[1] else x.T
+    return {
+        "limit: one Gram matrix and its eigenvectors": (lambda: np.linalg.eigh(wide @ wide.T), None)
+    }
+
+
 def add_cases(rows, columns, pcr_target, pls_target, ridge_target):
     size = f"{rows:,}×{columns:,}"
 
@@ -68,7 +82,7 @@ def add_cases(rows, columns, pcr_target, pls_target, ridge_target):
     def _():
         y, x = spectra(rows, columns)
         peers = {"scikit-learn `RidgeCV`": (lambda: RidgeCV(PENALTIES).fit(x, y), ridge_target)}
-        return Case(lambda: pt.ridge(y, on=x, penalty=PENALTIES), peers)
+        return Case(lambda: pt.ridge(y, on=x, penalty=PENALTIES).coef, peers | axes_limit(x))
 
 
 add_cases(300, 1000, 30, 3, 2)
@@ -80,3 +94,57 @@ add_cases(2000, 100, 30, 3, 2)
 def _():
     y, x = spectra(300, 1000)
     return Case(left_out(pt.pls, y, x, scale=True), ikpls(y, x, 3, scale=True))
+
+
+def gram_limit(x):
+    """The smaller Gram matrix, with the longer side shared among the cores."""
+    parts = np.array_split(x if len(x) > x.shape[1] else x.T, workers())
+    name = "limit: float64 cross-products on every core"
+    return {name: (lambda: run(lambda part: part.T @ part, parts), None)}
+
+
+def fixed(call, y, x, peers, **options):
+    """A fit's coefficients, which is all that the peers give. Validation waits to be asked for."""
+    peers = {name: (partial(model.fit, x, y), 2) for name, model in peers.items()}
+    # On a square matrix, ten components can be had for less than the Gram matrix.
+    limit = gram_limit(x) if call is pt.ridge or len(x) != x.shape[1] else {}
+    return Case(lambda: call(y, on=x, **options).coef, peers | limit, x.nbytes)
+
+
+def add_fixed_cases(rows, columns):
+    size = f"{rows:,}×{columns:,}"
+
+    @case(f"`ridge`, {size}, one penalty")
+    def _():
+        peers = {"scikit-learn `Ridge`": Ridge(1.0)}
+        return fixed(pt.ridge, *spectra(rows, columns), peers, penalty=1.0)
+
+    @case(f"`pcr`, {size}, 10 components")
+    def _():
+        peers = {
+            "scikit-learn `PCA` and `LinearRegression`": make_pipeline(PCA(10), LinearRegression())
+        }
+        return fixed(pt.pcr, *spectra(rows, columns), peers, components=10)
+
+    @case(f"`pls`, {size}, 10 components")
+    def _():
+        peers = {"scikit-learn `PLSRegression`": PLSRegression(10, scale=False)}
+        if find_spec("ikpls"):
+            from ikpls.numpy import PLS
+
+            model = PLS(1 if rows <= columns else 2, scale_X=False, scale_Y=False)
+            peers["ikpls"] = SimpleNamespace(fit=partial(model.fit, A=10))
+        return fixed(pt.pls, *spectra(rows, columns), peers, components=10)
+
+
+add_fixed_cases(200_000, 100)
+add_fixed_cases(200, 50_000)
+add_fixed_cases(2000, 2000)
+
+
+@case("`pls`, 200,000×100, `predict` with limits, T² and Q")
+def _():
+    y, x = spectra(200_000, 100)
+    ours, theirs = pt.pls(y, on=x, components=10), PLSRegression(10, scale=False).fit(x, y)
+    peers = {"scikit-learn `PLSRegression.predict`, means alone": (lambda: theirs.predict(x), 2)}
+    return Case(lambda: ours.predict(x), peers, x.nbytes)

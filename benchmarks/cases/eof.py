@@ -8,7 +8,8 @@ import xarray as xr
 from sklearn.decomposition import PCA
 
 import predictand as pt
-from cases import Case, blas_limit, case, rng
+from cases import Case, blas_limit, case, memory_limit, rng
+from predictand.engine.threads import run, workers
 
 
 def matrix(samples, cells, modes=100):
@@ -44,8 +45,24 @@ def on_field(field, peers):
     return Case(lambda: pt.eof(field), peers, field.nbytes)
 
 
-def on_table(values, target, solver):
-    peers = scikit_learn(values, target, solver) | (blas_limit(values) if values.size > 1e6 else {})
+def scores_limit(values):
+    """The cross-products of a tall table, and its ten pcs, from values that are float64 already."""
+    parts = np.array_split(np.asarray(values, "f8"), workers())
+    vectors = np.ones((10, values.shape[1]))
+
+    def multiply():
+        run(lambda part: part.T @ part, parts)
+        return run(lambda part: vectors @ part.T, parts)
+
+    return {"limit: float64 cross-products and ten scores, on every core": (multiply, None)}
+
+
+def on_table(values, solver):
+    """The peer's `fit_transform` gives the scores too, but in float32 if the values are."""
+    is_large = values.size > 1e6
+    peers = scikit_learn(values, 2 if is_large else 1, solver)
+    if is_large:
+        peers |= blas_limit(values) | (scores_limit(values) if solver == "auto" else {})
     return Case(lambda: pt.eof(values), peers, values.nbytes)
 
 
@@ -69,14 +86,43 @@ def _():
 
 @case("10 EOFs, 5,000×10,000")
 def _():
-    return on_table(matrix(5000, 10_000), 1, "randomized")
+    return on_table(matrix(5000, 10_000), "randomized")
 
 
 @case("10 EOFs, 1,000,000×50")
 def _():
-    return on_table(matrix(10**6, 50), 1, "auto")
+    return on_table(matrix(10**6, 50), "auto")
 
 
 @case("10 EOFs, 100×10")
 def _():
-    return on_table(matrix(100, 10), 1, "auto")
+    return on_table(matrix(100, 10), "auto")
+
+
+@case("10 EOFs, 200,000×100, float64")
+def _():
+    return on_table(matrix(200_000, 100).astype("f8"), "auto")
+
+
+@case("10 EOFs, 2,000×2,000, float64")
+def _():
+    return on_table(matrix(2000, 2000).astype("f8"), "randomized")
+
+
+@case("10 EOFs, 200,000×100, `project`")
+def _():
+    values = matrix(200_000, 100).astype("f8")
+    ours, theirs = pt.eof(values), PCA(10).fit(values)
+    peers = {"scikit-learn `PCA.transform`": (lambda: theirs.transform(values), 2)}
+    return Case(lambda: ours.project(values), peers | memory_limit(values), values.nbytes)
+
+
+@case("10 EOFs, 200,000×100, `reconstruct`")
+def _():
+    values = matrix(200_000, 100).astype("f8")
+    scores = (theirs := PCA(10)).fit_transform(values)
+    peers = {
+        "scikit-learn `PCA.inverse_transform`": (lambda: theirs.inverse_transform(scores), 2),
+        "limit: writing the output once": (lambda: np.ones(values.shape), None),
+    }
+    return Case(pt.eof(values).reconstruct, peers, values.nbytes)

@@ -146,8 +146,7 @@ class Cells:
         short = self.shape[not wide]
         # Blocks that fit the L2 cache would be so many that threads would queue for the GIL.
         depth = max(_GRAM_DEPTH if square else _DEPTH, 4 * BLOCK_VALUES // short // 32 * 32)
-        # Starting threads would take longer than reading so few values.
-        if short * self.shape[wide] <= 8 * BLOCK_VALUES:
+        if is_one_block(*self.shape):
             depth = self.shape[wide]
         cuts = list(self._cuts(wide, depth))
         room = _TOTALS // short**2 if square else len(cuts)
@@ -214,6 +213,11 @@ def keeping_dask() -> Iterator[None]:
     """Inputs that are opened meanwhile are not loaded whole."""
     with in_mode(current() or Mode()):
         yield
+
+
+def is_one_block(samples: int, cells: int) -> bool:
+    """Whether starting threads would take longer than reading so few values."""
+    return samples * cells <= 8 * BLOCK_VALUES
 
 
 def in_batches(work: Callable[[Array], None], cells: Cells, samples: Array, values: int) -> None:

@@ -14,8 +14,8 @@ from predictand.core.arrays import Array
 from predictand.core.baseline import Scaling
 from predictand.engine.cells import Block, Cells, Span, Tally, Work
 
-# Means up to this many standard deviations cost a product three digits, if taken off after it.
-_NEAR = 1e3
+# Means up to this many standard deviations cost a product 8 bits, if taken off after it.
+_NEAR = 256
 
 
 class Measures(NamedTuple):
@@ -53,6 +53,7 @@ class Features:
 
     cells: Cells
     scaling: Scaling
+    careful: bool = False  # whether products have no bits to spare, as with very small modes
 
     def sweep(self, work: Work, spanning: Span | None = None, square: bool = False) -> Tally:
         """As `Cells.sweep`, on blocks of A."""
@@ -153,7 +154,9 @@ class Features:
     ) -> Tally:
         """For work that needs only products with the blocks, which lack their factors."""
         means, slopes, spread = self.scaling.means, self.scaling.slopes, self.scaling.spread
-        is_near = self.cells.baseline.is_level(means)
+        is_near = self.cells.baseline.is_level(means) and not (
+            self.careful or self.cells.is_chunked
+        )
         is_near = is_near and bool((np.abs(means) * (spread > 0) <= _NEAR * spread).all())
 
         def on_block(block: Block) -> Tally:
@@ -179,4 +182,4 @@ def weigh(values: Array, factors: Array) -> None:
 def _count_gaps(block: Block, used: Array) -> Array:
     if block.gaps is None:
         return np.zeros(len(block.values), np.int32)
-    return np.sum(block.gaps & used[block.cells], axis=1, dtype=np.int32)
+    return np.add.reduce(block.gaps & used[block.cells], axis=1, dtype=np.int32)

@@ -9,7 +9,7 @@ from predictand.core import modes
 from predictand.core.arrays import Array, reciprocal, upright
 from predictand.core.baseline import Scaling
 from predictand.engine import threads
-from predictand.engine.cells import Block, Cells, Tally, in_batches
+from predictand.engine.cells import Block, Cells, Tally, in_batches, is_one_block
 from predictand.engine.centring import summarise
 from predictand.engine.features import Features, weigh
 
@@ -41,7 +41,7 @@ class Modes:
     def project(self, cells: Cells) -> Array:
         """The pcs (m, n) of any samples, NaN for one that has no value in a cell in use."""
         vectors = self.vectors
-        scores, gaps = Features(cells, self.scaling).scores(vectors)
+        scores, gaps = Features(cells, self.scaling, _is_graded(self.eigenvalues)).scores(vectors)
         empty = gaps == self.scaling.used.sum()
 
         def lost(block: Block) -> Tally:
@@ -70,9 +70,15 @@ def decompose(cells: Cells, areas: Array, scale: bool, count: int) -> tuple[Mode
         return _decompose(cells, areas, scale, count)
 
 
-def threads_for(samples: int, cells: int) -> AbstractContextManager[object]:
-    """BLAS's threads gain nothing on small matrices, and would spin on through the next pass."""
-    return threads.all_cores() if min(samples, cells) <= modes.SMALL else nullcontext()
+def threads_for(samples: int, cells: int, folds: bool = False) -> AbstractContextManager[object]:
+    """BLAS's threads gain little on small matrices, and would spin on through the next pool.
+
+    There is one for each pass over several blocks, and for any `folds`.
+    """
+    has_pools = folds or not is_one_block(samples, cells)
+    return (
+        threads.all_cores() if has_pools and min(samples, cells) <= modes.SMALL else nullcontext()
+    )
 
 
 def _decompose(cells: Cells, areas: Array, scale: bool, count: int) -> tuple[Modes, Array]:
@@ -90,9 +96,10 @@ def _decompose(cells: Cells, areas: Array, scale: bool, count: int) -> tuple[Mod
     dof = max(int(np.count_nonzero(present)) - 1, 1)
     variances = (scaling.spread * scaling.factor) ** 2 * (scaling.count - 1) / dof
     eigenvalues = gain * squares / dof
-    pcs, patterns = _both_sides(replace(features, scaling=scaling), eigenvalues, sides, dof)
+    features = replace(features, scaling=scaling, careful=_is_graded(eigenvalues))
+    pcs, patterns = _both_sides(features, eigenvalues, sides, dof)
     every = Modes(scaling, eigenvalues, patterns, 0, float(variances.sum()))
-    if eigenvalues.size and eigenvalues[-1] < modes.RESOLVED * eigenvalues[0]:
+    if features.careful:
         patterns = _untangled(patterns, patterns * scaling.factor)
         every = replace(every, patterns=patterns)
     vectors = every.vectors
@@ -132,6 +139,11 @@ def _affordable(cells: Cells, wanted: int) -> int:
     if not cells.is_chunked:
         return size // (_PRODUCT_COST + 6 * wanted)
     return int(cells.passes // 2) if cells.has_room_for(size**2) else _MOST_PRODUCTS
+
+
+def _is_graded(eigenvalues: Array) -> bool:
+    """Whether some are too small for one Gram matrix."""
+    return bool(eigenvalues.size and eigenvalues[-1] < modes.RESOLVED * eigenvalues[0])
 
 
 def _resolve(features: Features, values: Array, vectors: Array) -> modes.Eigenpairs:

@@ -46,7 +46,8 @@ class Call:
     def fit(self, kind: type[Kind], y: Any, data: Any, on: Any) -> Kind:
         responses, terms = specify_sides(y, data, on, self.request, self.name, self.lag)
         width = len(terms.columns) * math.prod(terms.samples.model.grid.shape)
-        with np.errstate(all="ignore"), threads_for(terms.samples.size, width):
+        folds = not self.method.is_closed or self.scale or terms.samples.is_timed
+        with np.errstate(all="ignore"), threads_for(terms.samples.size, width, folds):
             return self._fit(kind, responses, terms)
 
     def _fit(self, kind: type[Kind], spec: Specification, terms: Specification) -> Kind:
@@ -74,9 +75,9 @@ class Call:
             "Preprocessing": str(predictors.preprocessing),
         }
         waits = self._can_wait(whole, prepared)
-        data = whole.private() if waits else whole, prepared, predictors
+        own = whole.private() if waits else whole
         given = self.folds, units, self.lag, self.progress
-        stages = Stages(title, method, *data, *given, facts, notes, waits)
+        stages = Stages(title, method, own, prepared, predictors, *given, facts, notes, waits)
         return kind.postponing(
             stages.rest,
             _title=title,

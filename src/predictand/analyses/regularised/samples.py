@@ -12,6 +12,7 @@ from predictand.engine.components.methods import Method, Ridge
 from predictand.engine.components.training import Data, Training
 from predictand.errors import InputError, NoRowsError, holds_infinity
 from predictand.inputs.columns import derived
+from predictand.inputs.folds import MOST_COMPARED
 from predictand.inputs.predictors import Predictors
 from predictand.inputs.prepare import Prepared, prepare
 from predictand.inputs.specification import Specification
@@ -54,7 +55,7 @@ def gather(
         return prepared, rows, Training(data, square=square)
 
     gaps = np.isnan(spec.response.array()).reshape(-1, samples.size)
-    observed = ~gaps.all(axis=0)
+    observed: Array = ~np.logical_and.reduce(gaps)
     usable = observed.copy()
     for column in terms.columns:
         if column.field.rows is not None:
@@ -100,8 +101,8 @@ def most_gaps(whole: Training, predictors: Predictors) -> int:
 def marks_of(data: Data) -> Array | None:
     """A few of the predictors, by which to know rows that repeat."""
     tables = replace(data.x, fields=[field for field in data.x.fields if field.values.ndim == 2])
-    if not (width := tables.shape[1]):
+    rows, width = tables.shape
+    if not width or rows > MOST_COMPARED:
         return None
     fields = tables.only(np.arange(0, width, -(-width // _MARKS))).fields
-    marks = np.hstack([field.read() for field in fields])
-    return marks if np.isfinite(marks).all() else np.nan_to_num(marks)
+    return np.nan_to_num(np.hstack([field.read() for field in fields]))

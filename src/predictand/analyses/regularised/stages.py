@@ -61,7 +61,7 @@ class Stages:
 
     def rest(self) -> dict[str, Any]:
         """The fields of the result that come from the held-out samples."""
-        with np.errstate(all="ignore"), threads_for(*self.whole.data.x.shape):
+        with np.errstate(all="ignore"), threads_for(*self.whole.data.x.shape, folds=True):
             study, candidates, found, readings = self._validated
             folds, serial, spent = study.folds, self.prepared.is_series, self.method.spent
             observed, parts, described = self.whole.data.y[folds.rows], [], []

@@ -71,17 +71,6 @@ class _Components(Method):
         count = min(self.most or self.fixed or _USUAL_COMPONENTS, self.possible(training, folds))
         return np.arange(1, int(max(count, self.fixed or 1)) + 1)
 
-    @abstractmethod
-    def fit(self, training: Training, candidates: Array) -> Latent: ...
-
-    def fit_fixed(self, training: Training) -> tuple[Array, Array]:
-        path = self._fixed_path(training)
-        choice = np.full(training.y.shape[1], path.squares.shape[1] - 1)
-        return path.coef(choice), path.kept(choice).sum(axis=0)
-
-    def _fixed_path(self, training: Training) -> Latent:
-        return self.fit(training, np.arange(self.fixed or 0) + 1)
-
     def possible(self, training: Training, folds: Folds) -> int:
         """How many components even the smallest fold has room for."""
         omitted = 1 if folds.is_loo else max((len(fold.omitted) for fold in folds), default=0)
@@ -103,6 +92,9 @@ class Pcr(_Components):
         designs, held = shortcut.without(rows)
         return latent.downdated_principal(designs, len(candidates)).left_out(held)
 
+    def fit_fixed(self, training: Training) -> tuple[Array, Array]:
+        return _in_full(self.fit(training, np.arange(self.fixed or 0)), training)
+
     def needs_gram(self, cells: Cells) -> bool:
         return not iterates(cells, int(self.fixed or 0))
 
@@ -112,27 +104,34 @@ class Pls(_Components):
     is_unsupervised = False
 
     def fit(self, training: Training, candidates: Array) -> Latent:
-        cells = training.data.x
-        if _is_broad(cells) and not (training.is_decomposed or cells.is_chunked):
-            x = training.features.dense()
-            designs = Designs(x, (training.y.T @ x)[..., None])
-            return latent.partial_least_squares(designs, 0, len(candidates))
-        return self._along_axes(training, len(candidates))
+        if found := self._directly(training, len(candidates)):
+            return found
+        found = self._along_axes(training, len(candidates))
+        vectors = np.array([found.weights, found.rotations, found.loadings])
+        weights, rotations, loadings = training.expand(training.axes, vectors)
+        return replace(found, weights=weights, rotations=rotations, loadings=loadings)
 
-    def _fixed_path(self, training: Training) -> Latent:
-        path = super()._fixed_path(training)
-        # Only the axes can tell whether so small a component is the data's own rounding.
-        if (path.squares > RESOLVED * training.sum_of_squares).all():
-            return path
-        return self._along_axes(training, path.squares.shape[1])
+    def fit_fixed(self, training: Training) -> tuple[Array, Array]:
+        count = int(self.fixed or 0)
+        found = self._directly(training, count)
+        # Where validation will find the axes, they say if a very small component is only rounding.
+        least = RESOLVED * training.sum_of_squares * training.is_linear
+        if found and (found.squares >= least).all():
+            return _in_full(found, training)
+        slopes, counts = _in_full(self._along_axes(training, count), training)
+        return training.expand(training.axes, slopes.T).T, counts
+
+    def _directly(self, training: Training, count: int) -> Latent | None:
+        cells = training.data.x
+        if not _is_broad(cells) or training.is_decomposed or cells.is_chunked:
+            return None
+        x = training.features.dense()
+        return latent.partial_least_squares(Designs(x, (training.y.T @ x)[..., None]), 0, count)
 
     def _along_axes(self, training: Training, count: int) -> Latent:
         axes = training.axes
         designs = Designs(axes.singular, (training.along(axes).T * axes.singular)[..., None])
-        found = latent.partial_least_squares(designs, 0, count)
-        vectors = np.array([found.weights, found.rotations, found.loadings])
-        weights, rotations, loadings = training.expand(axes, vectors)
-        return replace(found, weights=weights, rotations=rotations, loadings=loadings)
+        return latent.partial_least_squares(designs, 0, count)
 
     def left_out(self, shortcut: Rotated | Rescaled, rows: Array, candidates: Array) -> Trial:
         designs, held = shortcut.without(rows)
@@ -182,6 +181,12 @@ class Ridge(Method):
 
     def room(self, training: Training, candidates: Array) -> int:
         return len(candidates) + min(training.data.x.shape)
+
+
+def _in_full(path: Latent, training: Training) -> tuple[Array, Array]:
+    """The slopes with all the components, and how many of those each response could be given."""
+    choice = np.full(training.y.shape[1], path.squares.shape[1] - 1)
+    return path.coef(choice), path.kept(choice).sum(axis=0)
 
 
 def _is_broad(cells: Cells) -> bool:

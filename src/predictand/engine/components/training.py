@@ -124,9 +124,16 @@ class Training:
 
     def along(self, axes: Axes) -> Array:
         """(r, c) Uᵀy"""
-        if axes.left is None:
-            return axes.right @ self.moments / axes.singular[:, None]
-        return axes.left.T @ self.y
+        if axes.left is not None:
+            return axes.left.T @ self.y
+        assert axes.right is not None
+        mixtures = axes.right / axes.singular[:, None]
+        along = mixtures @ self.moments
+        if not (axes.is_safe or self.data.x.is_chunked):
+            # The rounding in Aᵀy is then that of the residuals, as it is with an SVD.
+            residuals = self.y - self.features.times(mixtures.T @ along)
+            along += mixtures @ self.features.project(residuals.T).T
+        return along
 
     def expand(self, axes: Axes, vectors: Array | None = None) -> Array:
         """Vectors (..., r) along some axes as vectors (..., p); by default the axes themselves."""
@@ -189,6 +196,7 @@ class Training:
         found = by_iteration(self.features, count) if iterate else leading(self.gram, count)
         if pairs := roots(*found):
             return Axes.of_side(*pairs, cells.is_wide)
+        self.features = replace(self.features, careful=True)
         rounding = np.where(scaling.used, scaling.rounding * scaling.factor, 0)
         if not cells.is_chunked and (cells.is_wide or math.prod(cells.shape) < _LARGEST_SVD):
             return decompose(self.features.dense(), count, rounding)
