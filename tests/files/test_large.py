@@ -86,9 +86,10 @@ def test_a_cut_within_quotation_marks_loses_nothing(read, table, end):
 @pytest.mark.parametrize("cells", [3, 5])
 def test_a_ragged_row_is_refused_wherever_it_falls_in_a_piece(read, table, row, cells):
     def edit(lines):
-        return [*lines[:row], ",".join([*lines[row].split(","), "1"][:cells]), *lines[row + 1 :]]
+        ragged = ",".join([*lines[row].split(","), "1"][:cells])
+        return [*lines[:row], "  ", ragged, *lines[row + 1 :]]
 
-    with pytest.raises(pt.InputError, match=f"line {row + 1} has {cells}"):
+    with pytest.raises(pt.InputError, match=f"line {row + 2} has {cells}"):
         read(table, "\r\n", edit)
 
 

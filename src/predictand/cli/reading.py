@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from predictand.cli.flags import as_flags
-from predictand.cli.startup import do_without_dask, put_off_unused_imports
+from predictand.cli.startup import do_without, put_off_unused_imports
 from predictand.errors import printable
 
 _Read = partial(Option, rich_help_panel="Reading")
@@ -67,7 +67,7 @@ class Reading:
 
         put_off_unused_imports()
         if not lazy:
-            do_without_dask()
+            do_without("dask")
         opened = self.open(files, lazy, tall)
         for name, data in opened.items():
             for note in account(data)["notes"]:

@@ -46,7 +46,7 @@ def put_off_unused_imports() -> None:
         sys.modules.setdefault(_UNUSED_IN_SCIPY, _PutOff(_UNUSED_IN_SCIPY))
 
 
-def do_without_dask() -> None:
-    """Where dask is installed, xarray imports most of it, only to see that nothing is lazy."""
+def do_without(package: str) -> None:
+    """xarray imports dask and distributed if they are installed, to see if they are in use."""
     if _owned and "xarray" not in sys.modules:
-        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
+        sys.modules.setdefault(package, None)  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """Having pandas parse the rows of a table, a piece on each core."""
 
+import csv
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Parser:
         """The columns, labelled by position, each with the type that suits all its cells."""
         pieces = list(rows.pieces(self._piece_bytes(rows)))
         # A cut may fall within quotation marks. Any other fault is found again in the whole.
-        with suppress(pd.errors.ParserError):
+        with suppress(csv.Error, pd.errors.ParserError):
             if frames := [frame for frame in on_every_core(self._piece, pieces) if len(frame)]:
                 return self._joined(frames, rows)
         return self._read(rows)
@@ -47,9 +48,11 @@ class Parser:
         return rows.size // max(round(rows.size / wanted), 1)
 
     def _piece(self, rows: Lines) -> pd.DataFrame:
-        first = next(filter(None, split(rows, self.layout.separator)), [])
-        if len(first) > len(self.layout.names):
-            raise pd.errors.ParserError("pandas would make an index of the extra cells.")
+        for row in split(rows, self.layout.separator):
+            if len(row) > len(self.layout.names):
+                raise pd.errors.ParserError("pandas would make an index of the extra cells.")
+            if any(map(str.strip, row)):
+                break
         # A copy has one block for each type, which makes all that follows quick on wide tables.
         return self._read(rows, dates=self._dates).copy()
 
