@@ -10,6 +10,9 @@ from predictand.core.arrays import Array
 from predictand.core.correlations import t_statistic
 from predictand.core.inference import two_sided_pvalue
 from predictand.engine import threads
+from predictand.engine.job import KERNEL_VALUES
+
+_THREADED = 2**14  # p-values in a job
 
 
 class Coefficients(NamedTuple):
@@ -32,7 +35,7 @@ class Coefficients(NamedTuple):
     @classmethod
     def independent(cls, r: Array, n: Array) -> Self:
         dof = np.where(n > 2, n - 2, np.nan)
-        return cls(r, n, dof + 2, dof, 1 / dof)
+        return cls(r, *(np.broadcast_to(v, r.shape) for v in (n, dof + 2, dof, 1 / dof)))
 
     @classmethod
     def blank(cls, cells: int) -> Self:
@@ -61,10 +64,12 @@ class Coefficients(NamedTuple):
         )
 
     def pvalues(self) -> Array:
-        def of(part: tuple[Array, ...]) -> Array:
-            r, scale, dof = part
-            return two_sided_pvalue(t_statistic(r, scale), dof)
+        r, scale, dof = (values.ravel() for values in (self.r, self.scale, self.dof))
+        p = np.empty(len(r))
+        compiled = len(r) >= _THREADED and len(r) * self.n.max() >= KERNEL_VALUES
 
-        shares = min(self.r.size // 20_000 + 1, threads.workers())
-        parts = (np.array_split(v.ravel(), shares) for v in (self.r, self.scale, self.dof))
-        return np.concatenate(threads.run(of, list(zip(*parts, strict=True)))).reshape(self.r.shape)
+        def fill(some: slice) -> None:
+            p[some] = two_sided_pvalue(t_statistic(r[some], scale[some]), dof[some], compiled)
+
+        threads.run(fill, [slice(i, i + _THREADED) for i in range(0, len(r), _THREADED)])
+        return p.reshape(self.r.shape)

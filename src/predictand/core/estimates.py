@@ -1,7 +1,7 @@
 """The finish: from a solution and its uncertainty to what a result reports."""
 
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,9 +9,11 @@ from predictand.core.arrays import EPS, Array, Selection, apply
 from predictand.core.basis import Basis
 from predictand.core.error_models import Uncertainty
 from predictand.core.inference import two_sided_pvalue
-from predictand.core.problem import Problem
 from predictand.core.solve import Solution
 from predictand.core.visit import Visit
+
+# Up to this condition number, the eigenvalues of the columns' own cross-products give 12 digits.
+_WELL_CONDITIONED = 100
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,17 @@ class Estimates:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def put(self, cells: Selection, batch: Self) -> None:
+        if not isinstance(cells, slice) and len(cells) and (np.diff(cells) == 1).all():
+            cells = slice(cells[0], cells[-1] + 1)
         for name, values in self.arrays().items():
             values[..., cells] = getattr(batch, name)
 
 
 def finish(
-    problem: Problem, basis: Basis, solution: Solution, uncertainty: Uncertainty | None
+    visit: Visit, solution: Solution, uncertainty: Uncertainty | None, compiled: bool = False
 ) -> Estimates:
     """`uncertainty` is None for independent errors."""
+    problem, basis = visit.problem, visit.basis
     sums, rss, tss = solution.sums, solution.rss, solution.tss
     n = sums.count
     dof = np.where(solution.dof > 0, solution.dof, np.nan)
@@ -81,12 +86,14 @@ def finish(
     coef = np.where(determined & ~constant, solution.coef, np.nan)
     stderr = np.where(determined & ~aliased, stderr, np.nan)
     unexplained = np.where(determined & (tss > 0), np.minimum(rss / tss, 1), np.nan)
+    t = coef / np.maximum(stderr, _rounding(solution))
     tested = ~np.isnan(stderr)
     return Estimates(
         coef=coef,
         standardized_coef=coef * spread / np.sqrt(np.where(tss > 0, tss, np.nan)),
         stderr=stderr,
-        pvalue=two_sided_pvalue(coef / np.maximum(stderr, _rounding(solution)), term_dof),
+        # A correlation is tested by its r.
+        pvalue=stderr * np.nan if visit.symmetric else two_sided_pvalue(t, term_dof, compiled),
         dof=np.where(tested, term_dof, np.nan),
         n_eff=np.where(tested, n_eff, np.nan),
         inflation=inflation,
@@ -108,7 +115,18 @@ def _rounding(solution: Solution) -> Array:
     return EPS * np.sqrt(solution.unit_variance * (squares * (solution.tss > 0)))
 
 
-def condition_numbers(visit: Visit) -> list[Array]:
+class Solved(NamedTuple):
+    """What is left of a visit without its samples."""
+
+    basis: Basis
+    solution: Solution
+
+    @classmethod
+    def of(cls, visit: Visit) -> Self:
+        return cls(visit.basis, visit.solution)
+
+
+def condition_numbers(visit: Visit | Solved) -> list[Array]:
     """(k,) of the terms' columns, centred and scaled to unit length. Infinite if dependent."""
     basis, solution = visit.basis, visit.solution
     terms = len(basis.readout)
@@ -116,14 +134,25 @@ def condition_numbers(visit: Visit) -> list[Array]:
     regular = determined & (solution.rank == terms)
     condition = np.where(regular, 1.0, np.where(determined, np.inf, np.nan))
     if terms > 1 and regular.any():
-        # With BᵀB = VΛVᵀ, the matrix √Λ·Vᵀ·loadings has the columns' singular values.
         keep = ~basis.nuisance
         squares = np.nan_to_num(solution.partial_xx[keep][:, keep][..., regular].T)
-        scale = np.sqrt(np.abs(np.einsum("kii->ki", squares)))[..., None] + np.finfo(float).tiny
-        values, vectors = np.linalg.eigh(squares / scale / scale.mT)
         loadings = basis.loadings[:, keep].T
         loadings = loadings if len(loadings) == 1 else loadings[regular]
-        root = np.sqrt(np.abs(values))[..., None] * (vectors * scale).mT @ loadings
-        unit = np.nan_to_num(root / np.linalg.norm(root, axis=1, keepdims=True))
-        condition[regular] = np.linalg.cond(unit)
+        values = np.linalg.eigvalsh(_correlations(loadings.mT @ squares @ loadings)[0])
+        found = np.sqrt(values[:, -1] / values[:, 0])
+        if (poor := ~(found < _WELL_CONDITIONED)).any():
+            # With BᵀB = VΛVᵀ, the matrix √Λ·Vᵀ·loadings has the columns' singular values.
+            correlations, scale = _correlations(squares[poor])
+            values, vectors = np.linalg.eigh(correlations)
+            loadings = loadings if len(loadings) == 1 else loadings[poor]
+            root = np.sqrt(np.abs(values))[..., None] * (vectors * scale).mT @ loadings
+            unit = np.nan_to_num(root / np.linalg.norm(root, axis=1, keepdims=True))
+            found[poor] = np.linalg.cond(unit)
+        condition[regular] = found
     return [condition]
+
+
+def _correlations(squares: Array) -> tuple[Array, Array]:
+    """(k, p, p) cross-products scaled to a unit diagonal, and the scale (k, p, 1)."""
+    scale = np.sqrt(np.abs(np.einsum("kii->ki", squares)))[..., None] + np.finfo(float).tiny
+    return np.nan_to_num(squares / scale / scale.mT), scale

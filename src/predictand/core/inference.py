@@ -8,16 +8,32 @@ from scipy import special
 from predictand.core.arrays import Array
 from predictand.errors import InputError
 
+# Past this many, it pays to find the degrees of freedom that cells have in common.
+_MANY = 100
 
-def two_sided_pvalue(t: Array, dof: Array) -> Array:
-    return 2 * special.stdtr(dof, -np.abs(t))
+
+def two_sided_pvalue(t: Array, dof: Array, compiled: bool = False) -> Array:
+    """`compiled` is for a job that is large enough for the kernels."""
+    if not compiled:
+        return 2 * special.stdtr(dof, -np.abs(t))
+    from predictand.core.kernels.student import tails
+
+    p, (flat, dofs) = np.empty(t.size), np.empty((2, t.size))
+    flat.reshape(t.shape)[...], dofs.reshape(t.shape)[...] = t, dof
+    tails(flat, dofs, p)
+    if len(left := np.flatnonzero(np.isnan(p) & (flat == flat))):
+        p[left] = two_sided_pvalue(flat[left], dofs[left])
+    return p.reshape(t.shape)
 
 
 def critical_t(level: float, dof: Array | float) -> Array:
     """The half-width of an interval that covers with probability `level`, in standard errors."""
     if not _is_share(level):
         raise InputError(f"level={level} is not between 0 and 1. For a 95% interval give 0.95.")
-    return -special.stdtrit(dof, (1 - level) / 2)
+    if np.size(dof) < _MANY:
+        return -special.stdtrit(dof, (1 - level) / 2)
+    distinct, which = np.unique_inverse(dof)
+    return -special.stdtrit(distinct, (1 - level) / 2)[which].reshape(np.shape(dof))
 
 
 def check_alpha(alpha: float) -> float:

@@ -9,8 +9,8 @@ import numpy as np
 from predictand.core.arrays import Array
 from predictand.core.tables import gram, row_blocks, shifted
 
-# Does a job for each of some blocks of rows, perhaps on threads.
-Runner = Callable[[Callable[[slice], Any], Sequence[slice]], list[Any]]
+# Does some jobs, such as one for each block of rows, perhaps on threads.
+Runner = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
 # LAPACK passes over a block once for each column, so the block must stay in cache.
 _CACHED_VALUES = 2**16

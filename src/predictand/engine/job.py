@@ -84,9 +84,13 @@ class Outcome:
             self.inspected[name].extend((places[own], value) for own, value in pieces)
         self.see(places, part.seen)
 
-    def see(self, places: Array, arrays: Sequence[Array]) -> None:
+    def make_room(self, arrays: Sequence[Array]) -> None:
+        """For arrays like these over the whole grid. Only this needs a lock."""
         cells, new = len(self.estimates.n), arrays[len(self.seen) :]
         self.seen.extend(np.full((*values.shape[:-1], cells), np.nan) for values in new)
+
+    def see(self, places: Array, arrays: Sequence[Array]) -> None:
+        self.make_room(arrays)
         for whole, part in zip(self.seen, arrays, strict=False):
             whole[..., places] = part
 
@@ -207,14 +211,13 @@ class Job:
                 seen = plan.look(part)
                 seen = seen if determined.all() else [np.where(determined, v, np.nan) for v in seen]
                 with self._lock:
-                    self.outcome.see(places[cells], seen)
+                    self.outcome.make_room(seen)
+                self.outcome.see(places[cells], seen)
 
         solution, uncertainty = replace(solution, rss=rss), None
         if errors:
             uncertainty = errors.finish(errors.gather(visit), solution.sums.count, solution.dof)
-        self.outcome.estimates.put(
-            places, finish(visit.problem, visit.basis, solution, uncertainty)
-        )
+        self.outcome.estimates.put(places, finish(visit, solution, uncertainty, self.compiled))
         known = None if plan.directions is None else plan.directions[..., places]
         directions = uncertainty.directions if uncertainty else known
         for name, inspect in plan.inspections.items():

@@ -52,7 +52,7 @@ class TallFit:
             visit, solution, places = fit.visit(), fit.solution, np.array([cell])
             model = models.get(cell)
             doubt = model and model.finish(model.gather(visit), solution.sums.count, solution.dof)
-            outcome.estimates.put(places, finish(visit.problem, visit.basis, solution, doubt))
+            outcome.estimates.put(places, finish(visit, solution, doubt))
             outcome.inspected["condition"].append((places, condition_numbers(visit)))
         groups = (len(model.labels) for model in models.values() if isinstance(model, Grouped))
         return outcome, max(groups, default=0)

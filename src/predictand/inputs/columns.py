@@ -71,7 +71,13 @@ def power(column: Column, exponent: int) -> Column:
 
 def wave(name: str, shape: str, cycles: Array, order: int) -> Column:
     """The "cos" or "sin" of a harmonic, at times counted in cycles of the fundamental."""
-    values = getattr(np, shape)(2 * np.pi * (cycles % 1 * order))
+
+    def of(part: Array) -> Array:
+        return getattr(np, shape)(2 * np.pi * ((part - np.floor(part)) * order))
+
+    # A cosine costs as much as a quick pass over sixteen values.
+    parts = threads.parts(cycles.shape[-1], 16 * cycles.size * (cycles.ndim == 1))
+    values = np.concatenate(threads.run(of, [cycles[..., part] for part in parts]), axis=-1)
     # A wave that is sampled only at its zeros is nothing, whatever rounding left.
     values = values * (np.abs(values) > 1e-8).any()
     return derived(name, values, 1e-10)

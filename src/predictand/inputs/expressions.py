@@ -2,15 +2,17 @@
 
 import ast
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from predictand.core.arrays import Array
+from predictand.engine import threads
 from predictand.engine.deferral import computed, is_dask
 from predictand.errors import InputError, unknown
 from predictand.inputs.columns import Column, derived, power, product, wave
@@ -19,6 +21,7 @@ from predictand.inputs.samples import Samples
 from predictand.inputs.variables import as_levels
 
 HIGHEST_DEGREE = 30
+_BLOCK_VALUES = 2**17
 
 _OPERATORS: dict[type, Callable[..., Array]] = {
     ast.Add: np.add,
@@ -176,20 +179,32 @@ class Evaluator:
 @np.errstate(all="ignore")
 def _defined(name: str, function: Callable[..., Array], *inputs: Array | float) -> Array:
     """A function's values, NaN just where an input is missing."""
-    result = np.asarray(function(*inputs), np.float64)
-    if not result.ndim:
-        return result
-    missing = np.zeros(result.shape, bool)
-    for array in inputs:
-        missing |= np.isnan(array)
-    if undefined := np.count_nonzero(~np.isfinite(result) & ~missing):
+    if not any(map(np.ndim, inputs)):
+        return np.asarray(function(*inputs), np.float64)
+    # Samples come last in a column's array, and lie first in memory.
+    arrays = [array.T for array in np.broadcast_arrays(*inputs)]
+    result = np.empty(arrays[0].shape)
+
+    def fill(rows: slice) -> int:
+        given = [
+            v if isinstance(v, float) else a[rows] for v, a in zip(inputs, arrays, strict=True)
+        ]
+        values = result[rows] = function(*given)
+        missing = reduce(np.logical_or, (np.isnan(array[rows]) for array in arrays))
+        if (filled := missing & (values == values)).any():
+            result[rows][filled] = np.nan
+        return int(np.count_nonzero(~(np.isfinite(values) | missing)))
+
+    step = max(_BLOCK_VALUES // max(math.prod(result.shape[1:]), 1), 1)
+    if undefined := sum(
+        threads.run(fill, [slice(i, i + step) for i in range(0, len(result), step)])
+    ):
         cause = ", which are not positive" * (function in (np.log, np.log10, np.log2))
         raise InputError(
             f"{name} is infinite or undefined for {undefined} of the values{cause}. "
             "Mark those as missing, or choose another transform."
         )
-    result[missing] = np.nan
-    return result
+    return result.T
 
 
 def _identity(name: str, x: Value) -> Value:

@@ -16,7 +16,12 @@ _TOLERANCE = 2.0**-22
 
 def locate(wanted: Array, ordered: Array) -> Array:
     """Where each wanted number is among sorted ones, or −1. Floats may differ by rounding."""
-    slack = 0
+    slack, span = 0, ordered[-1] - ordered[0]
+    if wanted.dtype.kind == ordered.dtype.kind == "i" and span == len(ordered) - 1:
+        places = wanted - ordered[0]
+        # Whole numbers in an unbroken run need no search.
+        if (ordered[1:] > ordered[:-1]).all():
+            return np.where((places >= 0) & (places <= span), places, -1)
     if "f" in (wanted.dtype.kind, ordered.dtype.kind):
         gaps = np.diff(ordered)
         slack = min(_TOLERANCE * np.abs(ordered).max(), gaps[gaps > 0].min(initial=np.inf) / 4)

@@ -91,6 +91,15 @@ class Samples:
             values = np.where(field.present(values), values, np.nan)
         return Field(values, precision=variable.precision)
 
+    def on_steps(self, key: str, first: int, last: int) -> Array:
+        """A series at a run of time steps, which are counted from the first sample. NaN at gaps."""
+        variable, start = self.variables[key], self.timeline.keys[self.positions[0]]
+        keys = start + np.arange(first, last + 1) * self._lag_stride()
+        rows = self._rows_at(variable.axis.timeline or self.timeline, keys)
+        values = Field(variable.values, rows, variable.valid).floats()
+        values[rows < 0] = np.nan
+        return values
+
     def _on_time_axes(self, variables: dict[str, Variable], cast: Cast) -> dict[str, Variable]:
         """Variables without times of their own take those of the first that has some."""
         response = next(iter(variables.values()))
@@ -212,17 +221,23 @@ class Samples:
         if not lag and (axis is self.axis or np.array_equal(own.keys, self.timeline.keys)):
             rows = own.rows if self.size == len(own.rows) else own.rows[self.positions]
         else:
-            if lag and (self.timeline.repeats or not self.timeline.is_even):
-                raise InputError("A lag needs evenly spaced times without repeats. Resample first.")
-            keys = self.timeline.keys[self.positions] - lag * self.timeline.stride
-            places = grids.locate(keys, own.keys)
-            found = places >= 0
-            if self.during is not None:
-                found &= own.within(self.during)[places]
-            rows = np.where(found, own.rows[places], -1)
+            keys = self.timeline.keys[self.positions]
+            rows = self._rows_at(own, keys - lag * self._lag_stride() if lag else keys)
         spans_itself = rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1
         in_order = spans_itself and (rows[1:] > rows[:-1]).all()
         return slice(rows[0], rows[-1] + 1) if in_order else rows
+
+    def _rows_at(self, own: Timeline, keys: Array) -> Array:
+        places = grids.locate(keys, own.keys)
+        found = places >= 0
+        if self.during is not None:
+            found &= own.within(self.during)[places]
+        return np.where(found, own.rows[places], -1)
+
+    def _lag_stride(self) -> float:
+        if self.timeline.repeats or not self.timeline.is_even:
+            raise InputError("A lag needs evenly spaced times without repeats. Resample first.")
+        return self.timeline.stride
 
 
 def _flavour(model: Variable, variables: Mapping[str, Variable]) -> Flavour:

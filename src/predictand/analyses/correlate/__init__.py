@@ -1,0 +1,109 @@
+"""The correlation of two series, of a series with a field, or of two fields cell by cell."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from predictand.analyses.correlate.lags import chosen_lags, lagged
+from predictand.analyses.correlate.matrix import matrix
+from predictand.analyses.correlate.pairing import Pairing
+from predictand.analyses.correlation import Correlation
+from predictand.analyses.lazy import lazy_on_dask
+from predictand.analyses.pairs import Coefficients
+from predictand.errors import InputError, listing, unknown
+from predictand.inputs.design import response_columns, term_columns
+from predictand.inputs.model import Model
+from predictand.inputs.prepare import stack
+from predictand.inputs.request import Request
+from predictand.inputs.seasons import SeasonSpec, is_pair
+from predictand.inputs.timeline import Period
+from predictand.inputs.variables import Source, Variable
+
+METHODS = ("pearson", "spearman")
+
+
+@lazy_on_dask
+def correlate(
+    a: Any,
+    b: Any = None,
+    *,
+    lags: int | Iterable[int] | None = None,
+    control: Any = None,
+    method: str = "pearson",
+    errors: str = "auto",
+    weights: Any = None,
+    groups: Any = None,
+    dim: str | int | None = None,
+    during: Period | None = None,
+    season: SeasonSpec | None = None,
+    anomalies: bool = False,
+    detrend: bool = False,
+) -> Correlation:
+    """Correlate `a` with `b`. Options not described here are as for `regress`.
+
+    Args:
+        a, b: Series, tables of series, or fields. Two tables pair their columns by name, and two
+            fields their cells. Without `b`, every pair of the columns of `a` is correlated.
+        lags: Time steps by which `a` leads: lag k pairs a[t] with b[t + k]. One number k stands
+            for every lag from −k to k.
+        control: Series or fields to hold fixed, at the times of `b`, for a partial correlation.
+        method: "pearson", or "spearman" for ranks.
+    """
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    if method == "spearman" and weights is not None:
+        raise InputError("Ranks take no weights. Leave out weights=, or use method='pearson'.")
+    if b is None and (lags is not None or is_pair(season)):
+        option = "lags=" if lags is not None else "A pair of seasons"
+        raise InputError(f"{option} needs two arguments, so that one of them can lead.")
+    request = Request(dim, during, season, anomalies, detrend, weights, groups, errors)
+    request = replace(request, needs_time=lags is not None)
+    reader = request.reader
+    if b is None:
+        source = of_a = reader.open(a, "x", columns=True)
+    else:
+        source, of_a = reader.open_pair(b, a, "ba")
+    controls = _controls(control, source, request)
+    seconds = source.variables(without=(weights, groups, *(c.name for c in controls if b is None)))
+    firsts = [] if b is None else _paired(of_a.variables(), seconds)
+
+    model = Model.of(seconds, firsts, intercept=True).with_terms(controls)
+    samples = request.samples(model, source, leading=model.predictor_keys[: len(firsts)])
+    columns = response_columns(model.responses, samples)
+    held = term_columns(replace(model, terms=model.terms[len(firsts) :]), samples, 0, columns)
+    names = [variable.name for variable in max(seconds, firsts, key=len)]
+    pairing = Pairing(request, samples, stack(columns, samples), names, held, method)
+    if b is None:
+        return matrix(pairing, columns)
+
+    keys = model.predictor_keys[: len(firsts)]
+    first = pairing.first_at(keys, 0)
+    title = f"{pairing.kind} of {first.name} with {pairing.second.name}"
+    if lags is not None:
+        return lagged(title, pairing, keys, chosen_lags(lags))
+    fitted = pairing.fit(pairing.prepare(first))
+    return Correlation.of(title, fitted, Coefficients.of(fitted), {})
+
+
+def _controls(control: Any, source: Source, request: Request) -> list[Variable]:
+    names = [control] if isinstance(control, str) else control
+    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+        return [source[name] for name in names]
+    if control is None:
+        return []
+    return request.reader.open(control, "control", columns=True).variables()
+
+
+def _paired(a: list[Variable], b: list[Variable]) -> list[Variable]:
+    """The variables of `a`, in the order of their partners in `b`."""
+    if not a:
+        raise InputError("The first argument holds no variables.")
+    if min(len(a), len(b)) < 2:
+        return a
+    by_name = {variable.name: variable for variable in a}
+    if unpaired := by_name.keys() ^ {variable.name for variable in b}:
+        raise InputError(
+            "Two tables are correlated column by column, but only one has "
+            f"{listing(sorted(unpaired))}. Give them the same columns, or pass one column."
+        )
+    return [by_name[variable.name] for variable in b]

@@ -1,0 +1,75 @@
+"""The correlation of every pair of a table's columns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from predictand.analyses.correlate.pairing import Pairing
+from predictand.analyses.correlation import Correlation
+from predictand.analyses.fitted import Fitted
+from predictand.analyses.pairs import Coefficients
+from predictand.core.arrays import Array
+from predictand.core.pairwise import pairwise_correlations
+from predictand.core.ranks import ranks
+from predictand.engine import threads
+from predictand.engine.tiles import narrow_tiles
+from predictand.errors import InputError
+from predictand.inputs.columns import Column
+from predictand.inputs.model import MOST_COLUMNS
+
+
+def matrix(pairing: Pairing, columns: list[Column]) -> Correlation:
+    """Plain correlations come from cross-products; the rest are fitted a row at a time."""
+    size = len(columns)
+    if not 2 <= size <= MOST_COLUMNS:
+        raise InputError(
+            f"A correlation matrix needs from 2 to {MOST_COLUMNS:,} variables, not {size}. "
+            "Give a table, or two arguments: correlate(a, b)."
+        )
+    reference = pairing.fit_first_of(_fullest_first(columns))
+    prepared, cells = reference.prepared, reference.prepared.layout.cells
+    plain, safe = (
+        _by_products(pairing, reference) if cells == size else (None, np.zeros(size, bool))
+    )
+
+    def at(i: int) -> Coefficients:
+        if plain and safe[i]:
+            return Coefficients(*(part[i] for part in plain))
+        row = pairing.prepare_if_paired(columns[i])
+        return Coefficients.of(pairing.fit(row)) if row else Coefficients.blank(cells)
+
+    stacked = plain if plain and safe.all() else Coefficients.stack(map(at, range(size)), size)
+    own: Array = np.eye(size, dtype=bool).repeat(cells // size, axis=1)
+    title = f"{pairing.kind}s among {pairing.second.name}"
+    # The rows that the fullest variable lacks are not dropped from the other pairs.
+    reference = replace(reference, prepared=replace(prepared, notes=pairing.samples.notes))
+    return Correlation.of(title, reference, stacked.untested(own), {"variable": pairing.names})
+
+
+@np.errstate(all="ignore")
+def _by_products(pairing: Pairing, reference: Fitted) -> tuple[Coefficients | None, Array]:
+    """The whole matrix, unless anything but means must be fitted, and which rows are accurate."""
+    prepared, table = reference.prepared, pairing.second.field.values
+    complete = bool((reference.estimates.n == len(table)).all())
+    # Ranks depend on the rows that a pair shares.
+    if not replace(prepared, restate=None).is_plain or (prepared.restate and not complete):
+        return None, np.zeros(table.shape[1], bool)
+    if prepared.restate:
+        values, table = table, np.empty(table.shape, order="F")
+
+        def rank(columns: slice) -> None:
+            table[:, columns] = ranks(values[:, columns], np.ones(table[:, columns].shape, bool))
+
+        threads.run(rank, [tile.cells for tile in narrow_tiles(prepared.problem)])
+    r, n, safe = pairwise_correlations(table, complete, threads.run)
+    return Coefficients.independent(r, n), safe.all(axis=1)
+
+
+def _fullest_first(columns: list[Column]) -> Iterator[Column]:
+    def gaps(column: Column) -> int:
+        return int(column.is_shared and np.count_nonzero(np.isnan(column.field.values)))
+
+    # If the first is complete, the rest need seldom be counted.
+    yield from columns[: not gaps(columns[0])]
+    yield from sorted(columns, key=gaps)
