@@ -10,8 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from predictand.core.arrays import Array, dot
-from predictand.core.steps import Steps as Steps
-from predictand.core.steps import cross_products
+from predictand.core.steps import Steps, cross_products
 from predictand.core.visit import Visit
 
 _PINNED = 1 - 1e-10

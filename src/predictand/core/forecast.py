@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from predictand.core.affine import Affine, Frame, Points, Quadratic
-from predictand.core.arrays import ALL, Array, diagonal, reciprocal
+from predictand.core.arrays import Array, diagonal, reciprocal
+from predictand.core.cached import cached
 from predictand.core.inference import critical_t
 from predictand.core.predictor import Predictor
-from predictand.core.visit import _cached
 
 _NODES = 8192
 # It keeps a weight of nothing, at the origin of a fit with no intercept, from giving 0/0.
@@ -58,21 +58,21 @@ class Outlook:
         plain = len(fit.y_mean) == 1 and width > len(fit.coef)
         return differ and plain and min(samples, len(fit.variance)) >= 4 * width**2
 
-    @_cached
+    @cached
     def mean(self) -> Affine:
         fit = self.predictor
         return self.frame.affine(fit.coef[None], fit.own.x_mean, fit.y_mean)
 
-    @_cached
+    @cached
     def z(self) -> Affine:
         return self.frame.affine(self.predictor.own.root, self.predictor.own.x_mean)
 
-    @_cached
+    @cached
     def stray(self) -> Affine | None:
         fit = self.predictor
         return self.frame.affine(fit.own.stray, fit.own.x_mean) if fit.designs.stray.any() else None
 
-    @_cached
+    @cached
     def of_mean(self) -> Quadratic:
         """The variance of the prediction itself. A mean that was not fitted adds none."""
         covariance, of_strata = self.predictor.covariance, reciprocal(self.predictor.own.weight)
@@ -84,21 +84,19 @@ class Outlook:
         beyond = np.maximum(of_strata - self._of_level, 0)
         return self._quadratic(pull, covariance[0, 0] * self._of_level + beyond)
 
-    @_cached
+    @cached
     def noise(self) -> tuple[Array, Array]:
         return self.predictor.relative_noise()
 
-    @_cached
+    @cached
     def scale(self) -> Array:
         """(c,) s, and for independent errors the critical value too."""
         fit = self.predictor
         if fit.covariance is not None:
             return np.sqrt(fit.variance)
-        dof = fit.own.dof
-        distinct, which = np.unique_inverse(dof) if len(dof) > 1 else (dof, ALL)
-        return np.sqrt(fit.variance) * critical_t(self.level, distinct)[which]
+        return np.sqrt(fit.variance) * critical_t(self.level, fit.own.dof)
 
-    @_cached
+    @cached
     def doubts(self) -> Doubts | None:
         fit = self.predictor
         if fit.covariance is None or fit.covariance_dof is None:
@@ -123,7 +121,7 @@ class Outlook:
         doubt += intercepts.take(chord, mode="clip", out=coef)
         return doubt
 
-    @_cached
+    @cached
     def _of_level(self) -> Array:
         """(k,) u₀²"""
         return reciprocal(self.predictor.own.weight.sum(axis=0))
@@ -150,7 +148,7 @@ class Block:
         else:
             out[:] = getattr(self, name)
 
-    @_cached
+    @cached
     def mean(self) -> Array:
         return self._line if self._strays is None else np.where(self._strays, np.nan, self._line)
 
@@ -158,19 +156,19 @@ class Block:
     def extrapolating(self) -> Array:
         return self.distance > 1
 
-    @_cached
+    @cached
     def distance(self) -> Array:
         """From the centre, over that of the fit's farthest sample."""
         return self._reach if self._strays is None else np.where(self._strays, np.inf, self._reach)
 
-    @_cached
+    @cached
     def mean_margin(self) -> Array:
         margin = np.sqrt(self._of_mean) * self.outlook.scale
         if doubts := self.outlook.doubts:
             margin *= self.outlook.critical(self._doubt(doubts), doubts.most)
         return margin
 
-    @_cached
+    @cached
     def margin(self) -> Array:
         total, scale = self._of_mean + self._noise, self.outlook.scale
         if not (doubts := self.outlook.doubts):
@@ -189,32 +187,32 @@ class Block:
         """The variance of a new sample about the mean, in the response's units."""
         return self._noise * self.outlook.predictor.variance
 
-    @_cached
+    @cached
     def _line(self) -> Array:
         return self.outlook.mean.at(self.points)[0]
 
-    @_cached
+    @cached
     def _z(self) -> Array:
         return self.outlook.z.at(self.points)
 
-    @_cached
+    @cached
     def _reach(self) -> Array:
         leverage = np.einsum("pmk,pmk->mk", self._z, self._z)
         leverage *= reciprocal(self.outlook.predictor.own.farthest)
         return np.sqrt(leverage, out=leverage) + self._line * 0
 
-    @_cached
+    @cached
     def _strays(self) -> Array | None:
         """Where the predictors break a dependency that held in the fit."""
         if self.outlook.stray is None:
             return None
         return np.abs(self.outlook.stray.at(self.points)).max(axis=0) > 1 + self._reach
 
-    @_cached
+    @cached
     def _of_mean(self) -> Array:
         return self._value(self.outlook.of_mean)
 
-    @_cached
+    @cached
     def _noise(self) -> Array:
         typical = self.outlook.noise[0]
         if self.weights is None:

@@ -39,15 +39,17 @@ class Steps:
         if len(visit.solution.sums.count) == 1:
             distinct, which = np.unique_inverse(rho)
             return self._by_transform(visit, distinct)[..., which]
-        if compiled and visit.can_read_in_place:
-            from predictand.core.kernels.mixtures import Source
-            from predictand.core.kernels.reddening import reddened_products
+        overlap = self._by_kernel if compiled and visit.can_read_in_place else self._by_transform
+        return np.concatenate([overlap(part, part.own(rho)) for part in visit.parts()], axis=-1)
 
-            mixture, slots = visit.influence_mixture, self._slots(_REACH, ALL)
-            every = np.ones(len(mixture.coef), bool)
-            source = Source.of(visit, mixture, shares=~every, weighted=every)
-            return reddened_products(source, slots, slots[-1] + 1 + _REACH, rho)
-        return np.concatenate([self._by_transform(p, p.own(rho)) for p in visit.parts()], axis=-1)
+    def _by_kernel(self, visit: Visit, rho: Array) -> Array:
+        from predictand.core.kernels.mixtures import Source
+        from predictand.core.kernels.reddening import reddened_products
+
+        mixture, slots = visit.influence_mixture, self._slots(_REACH, ALL)
+        every = np.ones(len(mixture.coef), bool)
+        source = Source.of(visit, mixture, shares=~every, weighted=every)
+        return reddened_products(source, slots, slots[-1] + 1 + _REACH, rho)
 
     def _by_transform(self, visit: Visit, rho: Array) -> Array:
         influence = self.spread(visit.influence, _REACH)

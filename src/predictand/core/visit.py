@@ -1,74 +1,23 @@
 """The second visit: residuals, and how each sample bears on each coefficient."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from predictand.core.arrays import ALL, Array, Selection, dot, reciprocal, zero_gaps
 from predictand.core.basis import Basis
+from predictand.core.cached import cached
+from predictand.core.mixture import Mixture
 from predictand.core.problem import Problem
 from predictand.core.solve import Solution
 from predictand.core.tables import shifted
 
-Value = TypeVar("Value")
-
 _VISIT_VALUES = 2**18
 _RUN_VALUES, _SHORTEST_RUN = 2**17, 2048  # of a tall table, so that its series stay in cache
 _RECALLED_CELLS = 2048
-
-
-class _cached(Generic[Value]):
-    """`functools.cached_property` without the lock that, in Python 3.11, all instances share."""
-
-    def __init__(self, compute: Callable[[Any], Value]) -> None:
-        self.compute = compute
-
-    def __get__(self, instance: object, owner: type) -> Value:
-        if instance is None:
-            raise AttributeError(self.compute.__name__)
-        value = vars(instance)[self.compute.__name__] = self.compute(instance)
-        return value
-
-
-class Mixture(NamedTuple):
-    """A recipe for series: the predictors, less their origins, times `coef`, plus `offsets`."""
-
-    coef: Array  # (j, p, k or c)
-    offsets: Array  # (j, g, k or c) by stratum
-
-    @classmethod
-    def join(cls, *mixtures: Self) -> Self:
-        return cls(*map(np.concatenate, zip(*mixtures, strict=True)))
-
-    @classmethod
-    def constant(cls, level: Array, columns: int, strata: int) -> Self:
-        """One series, which is `level` (k,) throughout."""
-        return cls(np.zeros((1, columns, len(level))), np.full((1, strata, len(level)), level))
-
-    @classmethod
-    def about(cls, coef: Array, x_mean: Array, means: Array | float) -> Self:
-        """The predictors less `x_mean` (g, p, k), times `coef` (j, p, ·), plus `means`."""
-        coef = np.broadcast_to(coef, (*coef.shape[:2], max(coef.shape[2], x_mean.shape[2])))
-        return cls(coef, means - np.einsum("gpk,jpk->jgk", x_mean, coef))
-
-    def values(self, shared: Array, own: Sequence[Array], strata: Selection) -> Array:
-        """(j, n, k or c) for shared predictors (n, s), and the rest, each (n, c)."""
-        coef, offsets, s = self.coef, self.offsets, shared.shape[1]
-        if coef.shape[2] == 1:
-            series = np.dot(coef[:, :s, 0], shared.T)[..., None]
-            series += offsets[:, strata] if isinstance(strata, slice) else offsets.take(strata, 1)
-        elif isinstance(strata, slice):
-            # As one more column the offset needs no pass of its own.
-            affine = np.column_stack([shared, np.ones(len(shared))])
-            series = affine @ np.concatenate([coef[:, :s], offsets], axis=1)
-        else:
-            series = offsets.take(strata, axis=1)
-            series += shared * coef[:, :1] if s == 1 else shared @ coef[:, :s]
-        for i, values in enumerate(own, s):
-            series = series + coef[:, i, None] * values
-        return series
 
 
 class Recalled(NamedTuple):
@@ -110,21 +59,21 @@ class Visit:
             own = some if isinstance(self.cells, slice) else self.cells[some]
             yield replace(self, problem=problem, original=original, cells=own)
 
-    @_cached
+    @cached
     def runs(self) -> list[slice]:
         """Of the samples, so that work on every column needs no copy of a tall table."""
         samples = self.problem.samples
         size = max(_RUN_VALUES // (self.problem.columns + 3), _SHORTEST_RUN)
         return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
 
-    @_cached
+    @cached
     def present(self) -> Array:
         """(n, k)"""
         if len(self.solution.sums.count) == 1:
             return self.problem.select(np.zeros(1, int)).present()
         return self.problem.present()
 
-    @_cached
+    @cached
     def residuals(self) -> Array:
         """(n, c) in the response's units, without the weights."""
         y = self._less(self.problem.response.read(), self.origin)
@@ -134,16 +83,16 @@ class Visit:
             y *= self.present
         return y
 
-    @_cached
+    @cached
     def rss(self) -> Array:
         return dot(self._weighted_residuals, self._weighted_residuals)
 
-    @_cached
+    @cached
     def influence(self) -> Array:
         """(t, n, k) a term's error is proportional to Σ influence·noise."""
         return self.series(self.influence_mixture)
 
-    @_cached
+    @cached
     def influence_mixture(self) -> Mixture:
         solution = self.solution
         if self.orthonormal:
@@ -155,23 +104,18 @@ class Visit:
             means[0] = scale[0] / self.own(solution.sums.weight)
         return self._mixture(self.own(solution.reach) * scale[:, None], means)
 
-    @_cached
+    @cached
     def mean_mixture(self) -> Mixture:
         """The constant series of unit length."""
         level = self.own(self.solution.sums.weight).sum(axis=0) ** -0.5
         return Mixture.constant(level, self.problem.columns, len(self.solution.x_mean))
 
-    @_cached
+    @cached
     def basis_mixture(self) -> Mixture:
         """Orthonormal series that span the centred predictors: a Cholesky root of (XᵀX)⁻¹."""
-        inverse = self.own(self.solution.inverse)
-        root = np.empty(inverse.shape)
-        for j in range(len(root)):
-            rest = inverse[j] - np.einsum("ipk,ik->pk", root[:j], root[:j, j])
-            root[j] = rest * reciprocal(np.sqrt(np.maximum(rest[j], 0)))
-        return self._mixture(root, 0.0)
+        return self._mixture(_root(self.own(self.solution.inverse)), 0.0)
 
-    @_cached
+    @cached
     def noise_mixture(self) -> Mixture:
         """What makes the response less `origin` a multiple of `noise`, before weighting."""
         if not self.symmetric:
@@ -184,19 +128,29 @@ class Visit:
         """(c,) of the response."""
         return self.own(self.solution.sums.y_origin)
 
-    @_cached
+    @property
+    def own_origins(self) -> Array:
+        """(own, c) of the cells' own predictors."""
+        return self.own(self.solution.sums.x_origin)[self.problem.shared.shape[1] :]
+
+    @cached
     def shared(self) -> Array:
         """(n, columns) the shared predictors, less their origins."""
         return self.problem.shared - self._shared_origin
 
-    def series(self, mixture: Mixture, samples: Selection = ALL) -> Array:
-        """(j, samples, k or c) a mixture's values, times √weight."""
+    def series(self, mixture: Mixture, samples: Selection = ALL, response: bool = False) -> Array:
+        """(j, samples, k or c) a mixture's values, times √weight.
+
+        With `response`, the first series also has the response less `origin`.
+        """
         series = self._combine(mixture, samples)
+        if response:
+            series[0] += self._less(self.problem.response.read(samples), self.origin, samples)
         if self.is_weighted or not self._is_complete:
             series *= self._root_weight[samples]
         return series
 
-    @_cached
+    @cached
     def noise(self) -> Array:
         """(n, c) the residuals, or in a correlation the whole of the second variable."""
         residuals = self._weighted_residuals * reciprocal(np.sqrt(self.rss))
@@ -214,7 +168,7 @@ class Visit:
         r, unexplained = self._correlation
         return (a * b - r / 2 * (a * a + b * b)) / unexplained
 
-    @_cached
+    @cached
     def leverage(self) -> Array:
         """(n, k or c) the diagonal of the hat matrix; in a correlation, the mean of the two."""
         inverse = self.own(self.solution.inverse)
@@ -230,29 +184,29 @@ class Visit:
             return leverage + (self.noise**2 - self._first_influence**2) / 2
         return leverage
 
-    @_cached
+    @cached
     def _first_influence(self) -> Array:
         first = Mixture(*(part[:1] for part in self.influence_mixture))
         return np.concatenate([self.series(first, run)[0] for run in self.runs])
 
-    @_cached
+    @cached
     def _correlation(self) -> tuple[Array, Array]:
         """r and 1 − r²."""
         total = self._explained**2 + self.rss
         return self._explained / np.sqrt(total), self.rss / total
 
-    @_cached
+    @cached
     def _explained(self) -> Array:
         """The response's component along the first term's influence."""
         solution = self.solution
         return self.own(solution.coef)[0] / np.sqrt(self.own(solution.unit_variance)[0])
 
-    @_cached
+    @cached
     def _residual_mixture(self) -> Mixture:
         solution = self.solution
         return self._mixture(-self.own(solution.gamma)[None], -self.own(solution.y_mean))
 
-    @_cached
+    @cached
     def _weighted_residuals(self) -> Array:
         return self.residuals * self._root_weight if self.is_weighted else self.residuals
 
@@ -263,26 +217,23 @@ class Visit:
     @property
     def can_read_in_place(self) -> bool:
         """Whether the kernels could make the series themselves."""
-        problem = self.problem
-        return not problem.has_own_design and problem.response.values.dtype in (
-            np.float32,
-            np.float64,
-        )
+        is_float = self.problem.response.values.dtype in (np.float32, np.float64)
+        return is_float and self.problem.own_weights is None
 
-    @_cached
+    @cached
     def _is_complete(self) -> bool:
         return bool(self.present.all())
 
-    @_cached
+    @cached
     def _root_weight(self) -> Array:
         weights = self.problem.weigh(self.present)
         return np.sqrt(weights) if self.is_weighted else weights
 
-    @_cached
+    @cached
     def _own_predictors(self) -> list[Array]:
         """Each less its origin."""
-        origins = self.own(self.solution.sums.x_origin)[self.problem.shared.shape[1] :]
-        return [self._less(f.read(), o) for f, o in zip(self.problem.own, origins, strict=True)]
+        pairs = zip(self.problem.own, self.own_origins, strict=True)
+        return [self._less(field.read(), origin) for field, origin in pairs]
 
     def _strata(self, samples: Selection) -> Selection:
         return ALL if self.problem.strata is None else self.problem.strata[samples]
@@ -304,12 +255,24 @@ class Visit:
             shared = shifted([self.problem.shared], self._shared_origin, samples)[1:].T
         return mixture.values(shared, own, self._strata(samples))
 
-    def _less(self, values: Array, origin: Array) -> Array:
+    def _less(self, values: Array, origin: Array, samples: Selection = ALL) -> Array:
         less = values - origin
         if not self._is_complete:
-            zero_gaps([less], self.present)
+            zero_gaps([less], self.present[samples])
         return less
 
     def own(self, values: Array) -> Array:
         """These cells' part of one of the batch's arrays."""
         return values if values.shape[-1] == 1 else values[..., self.cells]
+
+
+def _root(matrices: Array) -> Array:
+    """The upper Cholesky factors of (p, p, k), with a row of zeros for a column that has none."""
+    if matrices.shape[-1] == 1:
+        with suppress(np.linalg.LinAlgError):
+            return np.linalg.cholesky(matrices[..., 0], upper=True)[..., None]
+    root = np.empty(matrices.shape)
+    for j in range(len(root)):
+        rest = matrices[j] - np.einsum("ipk,ik->pk", root[:j], root[:j, j])
+        root[j] = rest * reciprocal(np.sqrt(np.maximum(rest[j], 0)))
+    return root

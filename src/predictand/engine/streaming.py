@@ -17,13 +17,14 @@ from dask.delayed import Delayed
 
 from predictand.core.arrays import ALL, Array
 from predictand.core.merging import Summary
+from predictand.core.mixture import Mixture
 from predictand.core.problem import Field, Problem
 from predictand.core.serial import Serial
 from predictand.core.serial.grids import grid_slots
 from predictand.core.serial.products import levels_for
 from predictand.core.serial.stretches import VALUES_A_LEVEL, Stretch
 from predictand.core.solve import solve
-from predictand.core.visit import Mixture, Recalled, Visit
+from predictand.core.visit import Recalled, Visit
 from predictand.engine import blocks
 from predictand.engine.blocks import Piece, literal, task, together, total
 from predictand.engine.job import Job, Outcome, Plan, is_cancelled

@@ -107,7 +107,10 @@ class Ruler:
         return replace(self, origin=self._measured(timeline)[position].item())
 
     def at(self, timeline: Timeline, positions: Array) -> Array:
-        return (self._measured(timeline)[positions] - self.origin) / self.length
+        """`positions` rise, so as many as there are samples are all of them."""
+        times = self._measured(timeline)
+        times = times if len(positions) == len(times) else times[positions]
+        return (times - self.origin) / self.length
 
     def _measured(self, timeline: Timeline) -> Array:
         dated = self.measure in ("elapsed", "year_fraction")

@@ -1,6 +1,5 @@
 """Dates in any CF calendar, as integer arrays."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -31,7 +30,7 @@ class Dates:
         """From datetime64 or cftime values, none of them missing."""
         if values.dtype.kind == "M":
             elapsed = _microseconds(values)
-            return cls(_by_runs(_month_of_day, elapsed // DAY), elapsed)
+            return cls(_months(elapsed // DAY), elapsed)
         months = np.array([12 * date.year + date.month - 1 for date in values])
         return cls(months, _elapsed(values), values[0])
 
@@ -90,7 +89,10 @@ class Dates:
     def start_of(self, months: Array) -> Array:
         """When each month begins, like `elapsed`."""
         if self.example is None:
-            return _by_runs(_start_of_month, months)
+            if len(months) < _LONG:
+                return _start_of_month(months)
+            distinct, lengths = _runs(months)
+            return _start_of_month(distinct).repeat(lengths)
         distinct, which = np.unique_inverse(months)
         midnight = self.example.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
         starts = [midnight.replace(year=m // 12, month=m % 12 + 1) for m in distinct.tolist()]
@@ -123,18 +125,20 @@ class Dates:
 
 def _runs(keys: Array) -> tuple[Array, Array]:
     """The value and the length of each run of equal keys."""
-    edges = np.concatenate([[True], keys[1:] != keys[:-1], [True]])[: 2 * len(keys) + 1].nonzero()[
-        0
-    ]
+    is_edge = np.ones(len(keys) + 1, bool)
+    is_edge[1:-1] = keys[1:] != keys[:-1]
+    edges = is_edge.nonzero()[0]
     return keys[edges[:-1]], edges[1:] - edges[:-1]
 
 
-def _by_runs(function: Callable[[Array], Array], keys: Array) -> Array:
-    """NumPy's calendar is slow, and neighbours in a long record mostly share their answer."""
-    if len(keys) < _LONG:
-        return function(keys)
-    values, lengths = _runs(keys)
-    return function(values).repeat(lengths)
+def _months(days: Array) -> Array:
+    """Of days since 1970. NumPy's calendar is slow, so a long record looks them up in a table."""
+    if len(days) < _LONG or np.ptp(ends := np.array([days.min(), days.max()])) > 8 * len(days):
+        return _month_of_day(days)
+    first, last = _month_of_day(ends)
+    months = np.arange(first, last + 2)
+    starts = _start_of_month(months) // DAY
+    return months[:-1].repeat(np.diff(starts))[days - starts[0]]
 
 
 def _microseconds(values: Array) -> Array:

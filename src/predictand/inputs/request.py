@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from predictand.core.arrays import Array
-from predictand.core.error_models import Ar1, Clustered, ErrorModel, FewClusters, Hac, Hc3, Steps
+from predictand.core.error_models import Ar1, Clustered, ErrorModel, FewClusters, Hac, Hc3
 from predictand.core.serial import Serial
+from predictand.core.steps import Steps
 from predictand.errors import InputError, unknown
 from predictand.inputs.model import Model
 from predictand.inputs.samples import Cast, Samples

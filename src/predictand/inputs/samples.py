@@ -195,6 +195,8 @@ class Samples:
             assert axis.timeline is not None
             keys = axis.timeline.keys
             refuse_mismatch(self.response, other)
+            if np.array_equal(keys, timeline.keys):
+                continue
             shared = grids.locate(timeline.keys, keys) >= 0
             inside &= shared | ((timeline.keys > keys[0]) & (timeline.keys < keys[-1]))
             if not (inside & shared).any():

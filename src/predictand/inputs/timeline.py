@@ -128,6 +128,8 @@ class Timeline:
     @cached_property
     def _gaps(self) -> Array:
         """Between distinct times. If they are all the same, just one."""
+        if self.unit == "sample":
+            return np.ones(1, int)
         gaps = np.diff(self.keys)
         if not gaps.any():
             return np.ones(1, int)
@@ -166,7 +168,7 @@ class Timeline:
 
     @property
     def repeats(self) -> bool:
-        return bool((self.keys[1:] == self.keys[:-1]).any())
+        return self.unit != "sample" and bool((self.keys[1:] == self.keys[:-1]).any())
 
     @property
     def spacing(self) -> float:
@@ -195,10 +197,10 @@ class Timeline:
 
     def steps(self, positions: Array) -> Array:
         """Some samples' places on an even grid. Uneven ones go to the nearest free place."""
-        gaps = np.diff(self.keys[positions])
-        if (gaps == self.spacing).all():
+        unbroken = len(positions) and positions[-1] - positions[0] + 1 == len(positions)
+        if unbroken and self._gaps[:2].tolist() == [self.spacing]:
             return np.arange(len(positions), dtype=np.int64)
-        gaps = np.round(gaps / self.spacing)
+        gaps = np.round(np.diff(self.keys[positions]) / self.spacing)
         return np.append(0, np.cumsum(np.clip(gaps, 1, 2**31), dtype=np.int64))
 
     def label(self, position: int) -> str:

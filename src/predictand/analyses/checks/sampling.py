@@ -10,9 +10,10 @@ from predictand.analyses.checks.order import Order
 from predictand.analyses.checks.subject import Subject
 from predictand.analyses.fitted import Fitted
 from predictand.core.arrays import ALL, Array
-from predictand.core.error_models import Ar1, Clustered, ErrorModel, Hac, Steps
+from predictand.core.error_models import Ar1, Clustered, ErrorModel, Hac
 from predictand.core.problem import Field, Problem
 from predictand.core.serial import Serial
+from predictand.core.steps import Steps
 from predictand.engine.fit import residuals_of
 from predictand.engine.remainders import values_of
 from predictand.engine.tiles import TABLE_CELLS, spread
@@ -92,6 +93,8 @@ class Sample:
     def label(self, cell: int) -> str:
         """Empty for a lone fit."""
         layout = self.prepared.layout
+        if not layout.shape:
+            return ""
         name = _label(layout, self.cells[cell])
         if self.partners is None:
             return name

@@ -13,9 +13,10 @@ from predictand.analyses.checks.verdict import ALPHA
 from predictand.core.arrays import Array
 from predictand.core.diagnostics import noise
 from predictand.core.diagnostics.residuals import Residuals, ratio
-from predictand.core.error_models import Ar1, Clustered, ErrorModel, Hac, Hc3, Steps
+from predictand.core.error_models import Ar1, Clustered, ErrorModel, Hac, Hc3
 from predictand.core.problem import Field, Problem
 from predictand.core.serial import Serial
+from predictand.core.steps import Steps
 from predictand.engine.fit import fit
 from predictand.engine.remainders import values_of
 

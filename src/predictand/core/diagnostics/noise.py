@@ -15,7 +15,7 @@ from predictand.core.diagnostics.residuals import (
     squares,
     unit,
 )
-from predictand.core.error_models import Steps
+from predictand.core.steps import Steps
 
 SLOW_WAVES = 6
 

@@ -125,10 +125,7 @@ def _mixture_products(
             moved |= (not in_order) << lane
 
         for j in range(len(products)):
-            form(source, j, c, y, series)
-            for t in range(np.uint64(len(seasons))):
-                at, value = (j, seasons[t], c), load(series, (t, 0))
-                store(squares, at, multiply_add(value, value, load(squares, at)))
+            form(source, j, c, y, series, seasons, squares)
             for lane in range(LANES):
                 if moved >> lane & 1:
                     _move(series, lane, slots, spare)

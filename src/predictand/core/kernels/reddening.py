@@ -42,7 +42,7 @@ def _reddened_products(
             series, stop = filtered[j], size
             for t in range(size):
                 store(series, (t, 0), zero)
-            form(source, j, c, y, series)
+            form(source, j, c, y, series, slots[:0], products)
             for t in range(len(slots) - 1, -1, -1):
                 value = load(series, (t, 0))
                 for slot in range(slots[t] + 1, stop):

@@ -8,7 +8,7 @@ class of p and φ, whose cells share their expected powers. Others, such as a se
 always missing, are computed cell by cell.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -22,24 +22,26 @@ from predictand.core.serial.spectra import Spectra, spectra, standard_lengths
 _LAG = np.arange(LAGS + 1)[:, None]
 _ODDS_PER_OCTAVE, _RUNS_PER_OCTAVE = 3, 2
 _COMPLETE, _IRREGULAR = -1000, 1000  # in place of a class of odds
-# A batch's cells. Threads need long calls to NumPy, and cells with tables of their own need room.
-_BATCH, _IRREGULAR_BATCH = 768, 16
+# The most cells in a batch, and the most irregular patterns, so that work arrays stay in cache.
+_BATCH, _IRREGULAR_BATCH = 384, 16
+
+Tables = Sequence[Array] | Array  # (models, bands) for each pattern
 
 
 class Expected(NamedTuple):
-    """What the bands should show through some gaps."""
+    """What the bands should show through each of some patterns of gaps."""
 
-    inverse: Array  # (k, models, bands) of each model's density
-    log: Array  # (k, models, bands + 1) likewise, and then −2·log of its prior probability
-    steadiness: Array  # (bands, k) the χ² degrees of freedom in a band, for each sample it holds
+    inverse: Tables  # of each model's density
+    log: Tables  # likewise, with −2·log of its prior probability as one more band
+    steadiness: Array  # (bands, patterns) χ² degrees of freedom in a band, for each sample it holds
 
 
 class Batch(NamedTuple):
-    """Cells whose records are about as long, in runs that share what is expected of them."""
+    """Cells whose records are about as long, in a run for each pattern of gaps."""
 
     cells: Array
     bank: Spectra
-    expected: list[Expected]
+    expected: Expected
     edges: list[int]  # of the runs
 
 
@@ -57,14 +59,30 @@ def alike(pairs: Array, lengths: Array, dtype: type) -> Iterator[Batch]:
             for cells in batches(group):
                 edges = _edges(classes[cells])
                 kinds = zip(*(v[cells[edges[:-1]]].tolist() for v in (odds, run)), strict=True)
-                yield Batch(cells, bank, [_of_class(length, *k, dtype) for k in kinds], edges)
-        elif (pairs[:, group] == pairs[:, group[:1]]).all() and np.ptp(lengths[group]) == 0:
-            expected = _through(bank, excess[:, group[:1]], dtype)
-            for cells in batches(group):
-                yield Batch(cells, bank, [expected], [0, len(cells)])
+                inverse, log, steady = zip(
+                    *(_of_class(length, *k, dtype) for k in kinds), strict=True
+                )
+                yield Batch(cells, bank, Expected(inverse, log, np.array(steady).T), edges)
         else:
-            for cells in batches(group, _IRREGULAR_BATCH):
-                yield Batch(cells, bank, [_through(bank, excess[:, cells], dtype)], [0, len(cells)])
+            yield from _irregular(group, bank, pairs, excess, dtype)
+
+
+def _irregular(
+    cells: Array, bank: Spectra, pairs: Array, excess: Array, dtype: type
+) -> Iterator[Batch]:
+    """Each pattern has tables of its own, which its cells share."""
+    # With the pairs, the share that is missing settles the length.
+    keys = np.vstack([pairs[:, cells], excess[0, cells]])
+    order = np.lexsort(keys)
+    changes = np.logical_or.reduce(np.diff(keys[:, order], prepend=-1) != 0)
+    # Patterns that only one cell has come first, since a batch of those takes just one product.
+    rarity = np.argsort(np.bincount(patterns := changes.cumsum())[patterns], kind="stable")
+    cells, patterns = cells[order[rarity]], changes[rarity].cumsum() - 1
+    for first, last in pairwise(_edges(patterns // _IRREGULAR_BATCH)):
+        for some in batches(np.arange(first, last)):
+            edges = _edges(patterns[some])
+            expected = _through(bank, excess[:, cells[some[edges[:-1]]]], dtype)
+            yield Batch(cells[some], bank, expected, edges)
 
 
 def batches(cells: Array, size: int = _BATCH) -> Iterator[Array]:
@@ -102,16 +120,18 @@ def _chain_excess(odds: Array, run: Array) -> Array:
 
 
 @lru_cache(maxsize=64)
-def _of_class(length: int, odds: int, run: int, dtype: type) -> Expected:
+def _of_class(length: int, odds: int, run: int, dtype: type) -> tuple[Array, Array, Array]:
     excess = _chain_excess(np.array([odds]), np.array([run])) * (odds != _COMPLETE)
-    return _through(spectra(length), excess, dtype)
+    inverse, log, steadiness = _through(spectra(length), excess, dtype)
+    return inverse[0], log[0], steadiness[:, 0]
 
 
 def _through(bank: Spectra, excess: Array, dtype: type) -> Expected:
     scattered = bank.near @ (excess.T[:, :, None] * bank.near_weights)
-    passed = (1 - excess[0])[:, None, None] * bank.seen
+    least = ((1 - excess[0]) / 4)[:, None, None] * bank.seen  # a quarter of what is passed
+    scattered += 4 * least
     # The excess is cut off at the last lag, which can take a band's sum below zero.
-    density = np.maximum(passed + scattered, passed / 4).astype(dtype)
+    density = np.maximum(scattered, least, dtype=dtype)
     # A band has frequencies in proportion to the length, gaps included. They cease to be
     # independent only as far as the gaps scatter power within the band's own width.
     widths = bank.bands.widths[:, None]
@@ -120,4 +140,4 @@ def _through(bank: Spectra, excess: Array, dtype: type) -> Expected:
     log = np.empty_like(density, shape=(*density.shape[:2], len(widths) + 1))
     np.log(density, out=log[..., :-1])
     log[..., -1] = -2 * bank.log_prior
-    return Expected(1 / density, log, steadiness.astype(dtype))
+    return Expected(np.reciprocal(density, out=density), log, steadiness.astype(dtype))

@@ -41,7 +41,8 @@ def _on_grid(series: Callable[[slice], Array], slots: Array, size: int) -> Itera
         yield _placed(series(ALL), slots, length)
         return
     starts = range(0, length, size)
-    edges = np.searchsorted(np.maximum.accumulate(slots[:, 0]), starts).tolist()
+    rising = slots[:, 0] if slots.min() >= 0 else np.maximum.accumulate(slots[:, 0])
+    edges = np.searchsorted(rising, starts).tolist()
     for start, ends in zip(starts, pairwise([0, *edges[1:], len(slots)]), strict=True):
         run = slice(*ends)
         yield _placed(series(run), np.maximum(slots[run] - start, -1), min(size, length - start))

@@ -28,7 +28,7 @@ class Serial:
     any_phase: bool = False  # whether the answer must hold for a correlation at any lag
 
     def gather(self, visit: Visit) -> tuple[Array, ...]:
-        in_place = self.compiled and visit.can_read_in_place
+        in_place = self.compiled and visit.can_read_in_place and not visit.problem.own
         width = in_place * max(_IN_PLACE_VALUES // visit.problem.samples, _FEWEST_IN_PLACE)
         return across_parts(self._summary, visit, width)
 

@@ -5,14 +5,13 @@ only what the fit has left in νⱼ makes this a restricted likelihood, free of 
 of fitting to residuals.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from predictand.core.arrays import Array, dot
-from predictand.core.serial.gaps import Batch
+from predictand.core.serial.gaps import Batch, Tables
 
 # No model is exact, so no band counts as more samples than this. Otherwise the many high
 # frequencies would choose the model, and a slight misfit there would decide the low ones.
@@ -36,9 +35,8 @@ class Posterior:
     @classmethod
     def of(cls, power: Array, free: Array, batch: Batch) -> Self:
         """`power` is (series, bands, c)."""
-        inverses, logs, steadiness = zip(*batch.expected, strict=True)
-        steady = np.concatenate(steadiness, axis=1)
-        if len(steadiness) > 1:
+        inverses, logs, steady = batch.expected
+        if len(inverses) > 1:
             steady = steady.repeat(np.diff(batch.edges), axis=1)
         trusted = np.minimum(free * steady, _BAND_TRUST)
         count = trusted.sum(axis=0)
@@ -82,11 +80,11 @@ class Posterior:
         return np.maximum(1 / np.sqrt(given_first * given_second) - 1, FEWEST_DOF)
 
 
-def _over_bands(tables: Sequence[Array], edges: list[int], values: Array) -> Array:
-    """Sum each run's table (k, models, bands) times values (..., bands, c) to (..., models, c)."""
-    if len(tables[0]) > 1:
-        return (tables[0] @ values.mT[..., None])[..., 0].mT
-    sums = np.empty_like(values, shape=(*values.shape[:-2], tables[0].shape[1], values.shape[-1]))
+def _over_bands(tables: Tables, edges: list[int], values: Array) -> Array:
+    """Sum each run's table (models, bands) times values (..., bands, c) to (..., models, c)."""
+    if isinstance(tables, np.ndarray) and len(tables) == values.shape[-1]:
+        return (tables @ values.mT[..., None])[..., 0].mT
+    sums = np.empty_like(values, shape=(*values.shape[:-2], len(tables[0]), values.shape[-1]))
     for table, start, stop in zip(tables, [0, *edges[1:-1]], [*edges[1:-1], None], strict=True):
-        np.matmul(table[0], values[..., start:stop], out=sums[..., start:stop])
+        np.matmul(table, values[..., start:stop], out=sums[..., start:stop])
     return sums

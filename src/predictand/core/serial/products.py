@@ -1,15 +1,17 @@
 """The lag products of a visit's series, by whichever route suits it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from predictand.core.arrays import ALL, Array
+from predictand.core.mixture import Mixture
 from predictand.core.serial.bands import level_count
 from predictand.core.serial.grids import grid_slots, longest_grid
 from predictand.core.serial.lags import products_in_runs
 from predictand.core.serial.seasons import squares_by_season
-from predictand.core.visit import Mixture, Visit
+from predictand.core.visit import Visit
 
 _FEWEST_COMPILED = 4  # cells; fewer would leave most of the kernels' lanes idle
 
@@ -30,20 +32,18 @@ def visit_products(
     visit: Visit, design: Mixture, positions: Array, seasons: Array, compiled: bool
 ) -> tuple[Products, Products]:
     """Of the noise, in any units; and for k cells, of 1 at every sample and then of the design."""
-    (cells,) = visit.problem.grid
+    (cells,), (_, strata, k) = visit.problem.grid, design.offsets.shape
+    design = Mixture.join(Mixture.constant(np.ones(k), visit.problem.columns, strata), design)
     compiled &= cells >= _FEWEST_COMPILED and not visit.recalled
-    measure = _in_place if compiled and visit.can_read_in_place else _formed
-
-    def of(noise: bool, design: Mixture | None) -> Products:
-        return measure(visit, noise, design, positions, seasons, compiled)
-
+    measure = _in_place if compiled and visit.can_read_in_place else partial(_formed, compiled)
+    of = partial(measure, visit, positions, seasons)
     if visit.recalled:
-        of_design = of(False, design)
+        of_design = of(design, False)
         lags, squares = (visit.own(values)[None] for values in visit.recalled)
         return of_design._replace(lags=lags, squares=squares), of_design
-    if design.coef.shape[-1] < cells:
-        return of(True, None), of(False, design)
-    both = of(True, design)
+    if k < cells:
+        return of(visit.noise_mixture, True), of(design, False)
+    both = of(Mixture.join(visit.noise_mixture, design), True)
     return both.only(slice(1)), both.only(slice(1, None))
 
 
@@ -52,23 +52,17 @@ def levels_for(positions: Array) -> int:
 
 
 def _formed(
-    visit: Visit,
-    noise: bool,
-    design: Mixture | None,
-    positions: Array,
-    seasons: Array,
-    compiled: bool,
+    compiled: bool, visit: Visit, positions: Array, seasons: Array, mixture: Mixture, noise: bool
 ) -> Products:
+    """With `noise` the first series is that. The next is the one that takes no weights."""
     (slots, steps), levels = grid_slots(visit.present, positions), levels_for(positions)
-    count, squares = seasons.max(initial=-1) + 1, []
+    count, squares, ones = seasons.max(initial=-1) + 1, [], slice(noise, noise + 1)
 
     def series(samples: slice) -> Array:
-        groups = [visit.noise[None, samples]] if noise else []
-        if design:
-            groups += [visit.present[None, samples], visit.series(design, samples)]
-        joined = np.concatenate(groups)
-        squares.append(squares_by_season(joined, seasons[samples], count))
-        return joined
+        values = visit.series(mixture, samples, response=noise)
+        values[ones] = visit.present[samples]
+        squares.append(squares_by_season(values, seasons[samples], count))
+        return values
 
     if compiled:
         from predictand.core.kernels.lags import series_products
@@ -80,23 +74,13 @@ def _formed(
 
 
 def _in_place(
-    visit: Visit,
-    noise: bool,
-    design: Mixture | None,
-    positions: Array,
-    seasons: Array,
-    compiled: bool,
+    visit: Visit, positions: Array, seasons: Array, mixture: Mixture, noise: bool
 ) -> Products:
-    """Straight from the field: no series is ever formed for more than a few cells."""
+    """The same straight from the field: no series is formed for more than a few cells."""
     from predictand.core.kernels.lags import mixture_products
     from predictand.core.kernels.mixtures import Source
 
-    mixtures = [visit.noise_mixture] if noise else []
-    if design:
-        _, strata, k = design.offsets.shape
-        mixtures += [Mixture.constant(np.ones(k), visit.problem.columns, strata), design]
-    mixture, longest = Mixture.join(*mixtures), longest_grid(positions)
-    series = np.arange(len(mixture.coef))
+    series, longest = np.arange(len(mixture.coef)), longest_grid(positions)
     source = Source.of(visit, mixture, shares=series < noise, weighted=series != noise)
     found = mixture_products(source, positions, longest, seasons, level_count(longest))
     return Products(*(values[..., : mixture.coef.shape[-1]] for values in found))

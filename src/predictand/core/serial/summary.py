@@ -5,10 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from predictand.core.arrays import Array, reciprocal
+from predictand.core.mixture import Mixture
 from predictand.core.serial.bands import bands, level_count, longest, shares
 from predictand.core.serial.products import Products
 from predictand.core.serial.seasons import coincidence
-from predictand.core.visit import Mixture, Visit
+from predictand.core.visit import Visit
 
 
 class Design(NamedTuple):
