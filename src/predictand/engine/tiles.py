@@ -13,8 +13,8 @@ from predictand.engine import threads
 
 # A block of float64 values this large stays in a core's L2 cache.
 BLOCK_VALUES = 2**16
-# Wide tiles spread Python's overhead; past this width the kernels' sums outgrow the L2 cache.
-_WIDEST = 4096
+# Wide tiles spread Python's overhead, and the wait for the GIL after each call to NumPy.
+_WIDEST = 2**15
 _NARROWEST = 256
 _TILE_VALUES = 2**23
 TABLE_CELLS = 8
