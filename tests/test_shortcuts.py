@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import predictand as pt
+from predictand.core.forecast import interpolated_t
 from predictand.core.kernels.grids import _median
-from predictand.core.predictor import _critical
 from predictand.core.triangles import Triangle
 
 
@@ -37,7 +37,7 @@ def test_a_tall_collinear_table_has_the_singular_values_of_its_columns(likeness)
 def test_interpolated_critical_values_keep_seven_digits(fewest):
     dof = fewest * np.geomspace(1, 1e4, 30_000).reshape(3, -1)
     dof[0, 5] = np.nan
-    assert_allclose(_critical(0.95, dof), stats.t.ppf(0.975, dof), rtol=1e-7)
+    assert_allclose(interpolated_t(0.95, 1 / dof, 1 / fewest), stats.t.ppf(0.975, dof), rtol=1e-7)
 
 
 def test_the_kernels_median_is_numpys():

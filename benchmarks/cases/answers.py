@@ -1,6 +1,7 @@
 """What is asked of a finished fit: predictions, and a printed summary with its checks."""
 
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -171,3 +172,24 @@ def _():
         return level + xy / xx * new + scale * np.sqrt(1 + 1 / n + new**2 / xx)
 
     return Case(lambda: regress(y, on=x).predict(x).upper, {"xarray": (peer, 2)}, y.nbytes)
+
+
+@case("Field 444×121×240, `conf_int`")
+def _():
+    fit = regress(field(SHAPE), on=index(field(SHAPE)))
+
+    def peer():
+        margin = fit.stderr * stats.t.ppf(0.975, fit.dof)
+        return xr.concat([fit.coef - margin, fit.coef + margin], "bound")
+
+    return Case(fit.conf_int, {"xarray and SciPy": (peer, 2)})
+
+
+@case("Field 444×121×240, `residuals`")
+def _():
+    """A result keeps its residuals, so each run has a copy that has not found them yet."""
+    y, x = field(SHAPE), index(field(SHAPE))
+    fit = regress(y, on=x)
+    intercept, slope = fit.coef
+    peers = {"xarray": (lambda: y - (intercept + slope * x), 2)} | writing_limit(y.size)
+    return Case(lambda: copy(fit).residuals, peers, y.nbytes)

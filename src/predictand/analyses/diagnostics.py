@@ -65,7 +65,8 @@ class Diagnostics:
         weights = tile.weigh(tile.present())[used, 0]
         weighted = residuals * np.sqrt(weights)
         t = ratio(weighted * dof**0.5, np.sqrt(slack(leverage) * (weighted @ weighted)))
-        expected = special.ndtri((t.argsort().argsort() + 0.5) / len(t))
+        ranks = np.empty(len(t))
+        ranks[t.argsort()] = np.arange(len(t))
         # Cook's distance. A sample that the fit must pass through is the most influential of all.
         cook = np.where(slack(leverage), t**2 * leverage / (1 - leverage) / (len(t) - dof), np.inf)
         notice = np.maximum(cook / 0.5, np.abs(t) / -special.ndtri(0.025 / len(t)))
@@ -86,7 +87,7 @@ class Diagnostics:
             along=_time(prepared, rows) if in_order else Scale("fitted", line),
             residuals=Scale("weighted residual" if is_weighted else "residual", weighted[kept]),
             studentized=t[kept],
-            expected=expected[kept],
+            expected=special.ndtri((ranks[kept] + 0.5) / len(t)),
             leverage=leverage[kept],
             parameters=len(used) - dof,
             notable=tuple(

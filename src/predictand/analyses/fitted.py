@@ -9,7 +9,7 @@ import numpy as np
 
 from predictand.core.arrays import Array, Selection
 from predictand.core.directions import kept_by
-from predictand.core.estimates import Estimates, condition_numbers
+from predictand.core.estimates import Estimates, Solved, condition_numbers
 from predictand.core.learning import learn
 from predictand.core.predictor import Predictor
 from predictand.core.problem import Problem
@@ -17,6 +17,7 @@ from predictand.engine.deferral import current
 from predictand.engine.fit import carry_out, carry_out_all, residuals_in, see_residuals
 from predictand.engine.job import Inspection, Look, Outcome, Plan
 from predictand.engine.prediction import joined
+from predictand.engine.tiles import TABLE_CELLS
 from predictand.errors import UnavailableError
 from predictand.inputs.prepare import Prepared
 
@@ -47,7 +48,11 @@ class Fitted:
                 hold = "held" in mode.extras and not jobs
                 plan = replace(plan, inspections={**inspections, **wanted}, hold=hold)
             elif not (symmetric or prepared.restate or prepared.problem.is_chunked):
-                plan = replace(plan, inspections={**inspections, **kept_by(prepared.errors)})
+                kept = {**inspections, **kept_by(prepared.errors)}
+                if prepared.layout.cells <= TABLE_CELLS:
+                    # A table's solution is small, and spares its summary a second fit.
+                    kept["solved"] = Solved.of
+                plan = replace(plan, inspections=kept)
             jobs.append((prepared.problem, plan))
         outcomes = zip(several, carry_out_all(jobs), strict=True)
         return [cls(prepared, outcome, _probe(prepared)) for prepared, outcome in outcomes]
@@ -73,7 +78,13 @@ class Fitted:
             determined = ~np.isnan(estimates.coef).all(axis=0) | estimates.aliased.any(axis=0)
             flat = estimates.rank < len(self.prepared.problem.terms) + self.prepared.problem.centred
             return np.where(determined, np.where(flat, np.inf, 1.0), np.nan)
-        inspected = self._inspected("condition").arrays("condition")
+        if (solved := self.outcome.inspected.get("solved")) is None:
+            outcome = self._inspected("condition")
+        else:
+            with np.errstate(all="ignore"):
+                found = [(places, condition_numbers(batch)) for places, batch in solved]
+            outcome = replace(self.outcome, inspected={"condition": found})
+        inspected = outcome.arrays("condition")
         return inspected[0] if inspected else np.full(len(self.estimates.n), np.nan)
 
     def residuals(self) -> Array:

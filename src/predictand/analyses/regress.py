@@ -16,7 +16,7 @@ from predictand.analyses.pairs import Coefficients
 from predictand.analyses.quantity import Quantity
 from predictand.analyses.reported import Attribute
 from predictand.core.arrays import Array
-from predictand.core.inference import discoveries
+from predictand.core.inference import check_alpha, discoveries
 from predictand.core.problem import Problem
 from predictand.core.serial import Serial
 from predictand.errors import InputError, listing, unknown
@@ -218,6 +218,8 @@ class Regression(LeastSquares):
         return data.assign_coords(coef_units=("term", [units or "" for units in self._term_units]))
 
     def _discoveries(self, alpha: float) -> Array:
+        if self._layout.cells == 1:
+            return self._arrays["pvalue"] <= check_alpha(alpha)
         return np.array([discoveries(row, alpha) for row in self._arrays["pvalue"]])
 
     def _plotted_by_default(self) -> dict[str, Any]:

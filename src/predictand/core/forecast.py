@@ -110,16 +110,10 @@ class Outlook:
         return Doubts(weighted, weight, 1 / self.noise[1], most)
 
     def critical(self, doubt: Array, most: float) -> Array:
-        """`critical_t` at 1/dof, interpolated to 7 digits if there are many. It spends `doubt`."""
+        """`critical_t` at 1/dof, which it may overwrite."""
         if self.size < _MOST_EXACT:
             return critical_t(self.level, 1 / doubt)
-        top = 2.0 ** np.ceil(np.log2(most))
-        intercepts, slopes = _chords(self.level, top)
-        doubt *= _NODES / top
-        chord = doubt.astype(np.intp)
-        doubt *= (coef := slopes.take(chord, mode="clip"))
-        doubt += intercepts.take(chord, mode="clip", out=coef)
-        return doubt
+        return interpolated_t(self.level, doubt, most)
 
     @cached
     def _of_level(self) -> Array:
@@ -231,6 +225,18 @@ class Block:
 def _reusing(combine: np.ufunc, spent: Array, other: Array) -> Array:
     """In place, unless the other has more cells."""
     return combine(spent, other, out=spent if spent.shape[-1] >= other.shape[-1] else None)
+
+
+def interpolated_t(level: float, doubt: Array, most: float) -> Array:
+    """Turn values of 1/dof, up to `most`, into `critical_t` to 7 digits, in place."""
+    top = 2.0 ** np.ceil(np.log2(most))
+    intercepts, slopes = _chords(level, top)
+    doubt *= _NODES / top
+    with np.errstate(invalid="ignore"):
+        chord = doubt.astype(np.intp)
+    doubt *= (coef := slopes.take(chord, mode="clip"))
+    doubt += intercepts.take(chord, mode="clip", out=coef)
+    return doubt
 
 
 @lru_cache(maxsize=16)

@@ -20,7 +20,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, tile: Problem, samples: slice = ALL) -> Self:
-        shared = tile.shared[samples].astype(np.float64)
+        shared = tile.shared[samples].astype(np.float64, copy=False)
         strata = np.zeros(len(shared), int) if tile.strata is None else tile.strata[samples]
         return cls([*shared.T, *(f.read(samples).astype(np.float64) for f in tile.own)], strata)
 

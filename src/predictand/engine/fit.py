@@ -1,6 +1,7 @@
 """The engine's door: fitting a problem, wherever its fields are."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,7 +49,13 @@ def residuals_of(problem: Problem) -> Array:
 
 
 def see_residuals(visit: Visit) -> list[Array]:
-    return [np.where(visit.present, visit.residuals, np.nan)]
+    # Picking some cells out of a tile is a copy, so it is done once.
+    picked = visit.problem.with_fields(lambda f: replace(f, values=f.read(), rows=None, cells=None))
+    visit = replace(visit, problem=picked)
+    residuals = visit.residuals
+    if not visit.present.all():
+        np.copyto(residuals, np.nan, where=~visit.present)
+    return [residuals]
 
 
 def residuals_in(outcome: Outcome, problem: Problem) -> Array:

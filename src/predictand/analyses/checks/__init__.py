@@ -1,5 +1,6 @@
 """The ways in which a least-squares fit or a correlation can mislead, and whether one does."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from predictand.analyses.checks.verdict import Verdict
 from predictand.analyses.fitted import Fitted
 from predictand.core.arrays import Array
 from predictand.core.diagnostics.residuals import ratio
+from predictand.engine.threads import one_blas_thread
+from predictand.engine.tiles import TABLE_CELLS
 
 __all__ = ["Kind", "run_checks"]
 
@@ -47,6 +50,12 @@ def run_checks(fitted: Fitted, kind: Kind = "fit") -> list[Check]:
     sample = Sample.of(fitted, kind)
     if sample is None:
         return []
+    # BLAS's threads gain nothing on many short series, and go on spinning after each product.
+    with one_blas_thread() if len(sample.cells) > TABLE_CELLS else nullcontext():
+        return _of_sample(fitted, sample, kind)
+
+
+def _of_sample(fitted: Fitted, sample: Sample, kind: Kind) -> list[Check]:
     subject, names, least = sample.subject(), _CHECKED[sample.kind], _LEAST_SHARE
     if fitted.prepared.restate:
         names, least = names - _NOT_OF_RANKS, _STRONG_SHARE

@@ -12,6 +12,7 @@ import numpy as np
 from predictand.analyses.checks.searches import Search
 from predictand.analyses.checks.subject import Subject
 from predictand.analyses.checks.verdict import Verdict
+from predictand.core.arrays import Array
 from predictand.core.diagnostics.residuals import Residuals
 
 _ROUNDS = 6
@@ -39,11 +40,20 @@ def compete(
                 verdict = _beaten(verdict, winners).where(beaten, verdict)
             earlier = verdicts.get(name, verdict)
             verdicts[name] = earlier.where(earlier.failed, verdict)
-            if (winner == i).any():
-                fit = fit.adding(rival.remedy * (winner == i)[:, None, None])
         if (winner < 0).all():
             break
+        fit = fit.adding(_winning([rival.remedy for rival in rivals], winner))
     return verdicts, fit
+
+
+def _winning(remedies: list[Array], winner: Array) -> Array:
+    """(c, j, n) each cell's own remedy, filled up with zeros."""
+    won = {i: remedies[i] for i in np.unique(winner[winner >= 0])}
+    width = max(remedy.shape[1] for remedy in won.values())
+    columns = np.zeros((len(winner), width, remedies[0].shape[2]))
+    for i, remedy in won.items():
+        columns[winner == i, : remedy.shape[1]] = remedy[winner == i]
+    return columns
 
 
 def _beaten(verdict: Verdict, winners: list[str]) -> Verdict:

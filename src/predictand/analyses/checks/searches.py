@@ -208,7 +208,7 @@ class Search:
 
         However cautious the error model, a share above `ceiling` is enough for it.
         """
-        remedy = np.nan_to_num(found.column)[:, None]
+        remedy = found.filled[:, None]
         share = fit.shares(fit.directions(remedy))[:, 0]
         alpha, dof = self.subject.alpha / np.maximum(found.tries, 1), fit.dof - 1
         threshold = np.maximum(critical_share(alpha, dof), self.least)

@@ -42,7 +42,7 @@ class Verdict:
     def of_table(self, name: str, label: Callable[[int], str], scope: str) -> Check:
         """For one response, or the worst of several."""
         failing = np.flatnonzero(self.failed)
-        severity = np.nan_to_num(np.abs(self.value - self.threshold))
+        severity = np.fmax(np.abs(self.value - self.threshold), 0)
         cell = failing[severity[failing].argmax()] if len(failing) else severity.argmin()
         clause = self.say(int(cell))
         if named := label(int(cell)):

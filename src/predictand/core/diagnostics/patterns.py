@@ -33,6 +33,10 @@ class Pattern(NamedTuple):
     which: Array  # (c,) of the candidates or axes
     where: Array  # (c,) a sample or a lag
 
+    @property
+    def filled(self) -> Array:
+        return np.where(np.isnan(self.column), 0, self.column)
+
 
 def critical_share(
     alpha: Array | float, dof: Array, errors: tuple[Array, Array] | None = None

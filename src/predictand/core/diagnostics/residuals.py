@@ -12,6 +12,7 @@ from predictand.core.arrays import Array, reciprocal
 _NEW = 1e-7
 # Cross-products are trusted with a sum of squares that is at least this share of what it came from.
 _CLEAR = 1e-3
+_FEW_STRATA = 24
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class Residuals:
         if self.strata is not None:
             root = self.root[:, None]
             means = ratio(_totals(series * root, self.strata), _totals(root**2, self.strata))
-            series -= means[..., self.strata] * root
+            series -= means.take(self.strata, -1) * root
         return self._off_basis(series)
 
     def _off_basis(self, series: Array) -> Array:
@@ -193,6 +194,9 @@ def _orthonormal(series: Array, tolerance: float) -> tuple[Array, Array]:
 def _totals(series: Array, strata: Array) -> Array:
     """(..., g) sums within each stratum."""
     rows, count = series.reshape(-1, len(strata)), strata.max() + 1
-    bins = strata + count * np.arange(len(rows))[:, None]
-    totals = np.bincount(bins.ravel(), rows.ravel(), len(rows) * count)
+    if count <= _FEW_STRATA:
+        totals: Array = rows @ np.eye(count)[strata]
+    else:
+        bins = strata + count * np.arange(len(rows))[:, None]
+        totals = np.bincount(bins.ravel(), rows.ravel(), len(rows) * count)
     return totals.reshape(*series.shape[:-1], count)

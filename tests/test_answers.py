@@ -1,0 +1,40 @@
+"""What is asked of a finished fit, by the routes that large ones take."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracles import with_gaps
+from scipy import stats
+
+import predictand as pt
+
+
+@pytest.mark.parametrize("likeness", [1, 3e-2, 1e-3, 1e-7])
+@pytest.mark.parametrize("cells", [2, 20])
+def test_condition_numbers(rng, likeness, cells):
+    y, x = with_gaps(rng.normal(size=(50, cells)), rng, 0.1), rng.normal(size=(50, 3))
+    x = (x @ [[1, 1, 0], [0, likeness, 0], [0, 0, 1]] + 3) * [1e-30, 1, 1e30]
+    expected = [np.linalg.cond(stats.zscore(x[~np.isnan(series)])) for series in y.T]
+    assert_allclose(pt.regress(y, on=x).condition_number, expected, rtol=1e-7)
+
+
+def test_a_large_table_that_has_changed_keeps_its_condition_but_is_not_checked(rng):
+    y, x = rng.normal(size=30_000), rng.normal(size=(30_000, 2))
+    fit, expected = pt.regress(y, on=x), np.linalg.cond(stats.zscore(x))
+    x[101, 0] = 1e4
+    assert_allclose(fit.condition_number, expected)
+    assert "No checks were run" in str(fit)
+
+
+def test_limits_of_cells_with_few_distinct_counts(rng):
+    y = with_gaps(rng.normal(size=(30, 200)), rng, 0.1)
+    y[:, 0] = np.nan
+    fit = pt.regress(y, on=rng.normal(size=30))
+    assert_allclose(fit.conf_int()[:, 1], fit.coef + stats.t.ppf(0.975, fit.dof) * fit.stderr)
+
+
+def test_residuals_of_many_tiles(rng):
+    y, x = with_gaps(rng.normal(1e4, size=(60, 20_000)).astype("f4"), rng, 0.01), rng.random(60)
+    y[:, ::3] = np.nan
+    fit = pt.regress(y, on=x)
+    assert_allclose(fit.residuals, y - fit.coef[0] - fit.coef[1] * x[:, None], atol=1e-9)
