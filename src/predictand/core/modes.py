@@ -15,6 +15,8 @@ _LANCZOS = 500
 # Up to this size, finding every eigenpair takes less time than importing SciPy's solver for a few.
 SMALL = 1000
 _SPARE_VECTORS = 5
+# The basis may fill a third of the space, and fewer than eight blocks seldom converge.
+_ROOM = 24
 _RESIDUAL = 1e-10
 _HOPELESS = 1e-2
 # With no more modes than this, one product for all the samples beats one for each.
@@ -25,7 +27,7 @@ def leading(gram: Array, count: int) -> Eigenpairs:
     """The largest `count` eigenpairs of a positive semidefinite matrix."""
     size = len(gram)
     found = None
-    if size >= _LANCZOS and count:
+    if count and size >= max(_LANCZOS, _ROOM * (count + _SPARE_VECTORS)):
         found = lanczos(lambda block: (block.T @ gram).T, size, count, size)
     return found or _directly(gram, count)
 
