@@ -36,13 +36,16 @@ def test_compiled_pvalues_match_scipy_at_the_extremes():
 @pytest.mark.parametrize("lags", [7, [40, -3, 0], [-290, 2]])
 def test_every_lag_is_pearson_on_its_own_pairs(rng, during, lags):
     a, b = (
-        pd.Series(with_gaps(1e6 + red_noise(rng, n), rng), months(n, start)).sample(frac=0.9)
+        pd.Series(with_gaps(1e6 + red_noise(rng, n), rng), months(n, start)).sample(
+            frac=0.9, random_state=rng
+        )
         for n, start in ((300, "1980-01"), (280, "1983-05"))
     )
     found = pt.correlate(a, b, lags=lags, during=during, errors="independent")
-    a, b = (v.sort_index()[slice(*during or [None])] for v in (a, b))
+    shared = b.sort_index()[: a.index.max()]
+    a, b = (v.sort_index()[slice(*during or [None])] for v in (a, shared))
     for lag in found.lags:
-        pairs = pd.concat([a.shift(lag, "MS"), b[: a.index[-1]]], axis=1, sort=True).dropna()
+        pairs = pd.concat([a.shift(lag, "MS"), b], axis=1, sort=True).dropna()
         assert found.n[lag] == len(pairs)
         if len(pairs) > 2:
             peer = stats.pearsonr(*(pairs - 1e6).T.to_numpy())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,8 +23,6 @@ class Octets:
     strata: Array  # (octets,)
     weights: Array  # (octets, 8)
     x: Array  # (p, octets, 8)
-    singles: Array  # 1, w and wx, to be summed by stratum
-    pairs: Array  # w·xᵢ·xⱼ for i ≤ j
     origin: Array  # (p,)
 
     @classmethod
@@ -39,17 +38,7 @@ class Octets:
         real = (rank < sizes[owner]).reshape(-1, 8).astype(np.float64)
         w = real if problem.weights is None else real * problem.weights[samples]
         x = (problem.shared - origin).T[:, samples]
-        i, j = np.triu_indices(len(x))
-        singles, pairs = np.array([real, w, *(w * x)]), w * x[i] * x[j]
-        return cls(
-            samples,
-            owner[::8].copy(),
-            w,
-            np.ascontiguousarray(x),
-            _pad(singles),
-            _pad(pairs),
-            origin,
-        )
+        return cls(samples, owner[::8].copy(), w, np.ascontiguousarray(x), origin)
 
     def summarise(self, tile: Problem) -> Iterator[tuple[Array, Sums]]:
         """The cells of each batch of a tile, and their sums."""
@@ -62,12 +51,10 @@ class Octets:
         y, xy, yy, bits = sum_response(
             flat, starts.astype(np.uint64), self.weights, self.x, self.strata, field.valid, origin
         )
-        i, j = np.triu_indices(p)
         for cells, present in batch_by_gaps(bits, can_share=True):
-            singles = sum_present(present, self.singles, self.strata)
-            pairs = sum_present(present, self.pairs, np.zeros_like(self.strata))[0, : len(i)]
-            xx = np.empty((p, p, present.shape[1]))
-            xx[i, j] = xx[j, i] = pairs
+            singles, xx = (
+                self._one_design(present) if present.shape[1] == 1 else self._designs(present)
+            )
             sums = Sums(
                 count=singles[:, 0].sum(axis=0).astype(int),
                 weight=singles[:, 1],
@@ -80,6 +67,28 @@ class Octets:
                 y_origin=origin[cells],
             )
             yield cells, sums
+
+    def _one_design(self, bits: Array) -> tuple[Array, Array]:
+        """Σ of 1, w and wx by stratum (g, 2 + p, 1), and Σwxx (p, p, 1), over some samples."""
+        w = self.weights * np.unpackbits(bits, axis=1, bitorder="little")
+        wx, starts = w * self.x, 8 * np.flatnonzero(np.diff(self.strata, prepend=-1))
+        singles = np.add.reduceat(
+            np.array([w > 0, w, *wx]).reshape(2 + len(wx), -1), starts, axis=1
+        )
+        return singles.T[..., None], np.tensordot(wx, self.x, [(1, 2), (1, 2)])[..., None]
+
+    def _designs(self, bits: Array) -> tuple[Array, Array]:
+        """The same for each cell's own samples."""
+        (singles, pairs), (i, j) = self._series, np.triu_indices(len(self.x))
+        xx = np.empty((len(self.x), len(self.x), bits.shape[1]))
+        xx[i, j] = xx[j, i] = sum_present(bits, pairs, np.zeros_like(self.strata))[0, : len(i)]
+        return sum_present(bits, singles, self.strata), xx
+
+    @cached_property
+    def _series(self) -> tuple[Array, Array]:
+        """1, w and wx; and w·xᵢ·xⱼ for i ≤ j."""
+        w, x, (i, j) = self.weights, self.x, np.triu_indices(len(self.x))
+        return _pad(np.array([w > 0, w, *(w * x)])), _pad(w * x[i] * x[j])
 
     def _on_own(self, tile: Problem) -> Iterator[tuple[Array, Sums]]:
         fields = [*tile.own, tile.response, *filter(None, [tile.own_weights])]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, starmap
 
 import numpy as np
 
@@ -24,6 +24,7 @@ MOST_LAGS = 10_001
 _LAGS_A_PASS = 32
 # Series are laid out on every time step unless that makes them this many times as long.
 _SPARSEST = 4
+_THREADED = 20_000  # time steps
 
 
 def chosen_lags(lags: int | Iterable[int]) -> list[int]:
@@ -104,13 +105,10 @@ def _all_at_once(
     a = samples.on_steps(key, -highest, steps - lowest)
     b = samples.on_steps(next(iter(samples.variables)), 0, steps)
     with np.errstate(all="ignore"):
-        r, n, safe = lagged_correlations(a, b, threads.run if steps > 20_000 else in_turn)
-    places = {lag: slice(highest - lag, highest - lag + 1) for lag in lags if lag}
-    return {
-        lag: Coefficients.independent(r[i], n[i])
-        for lag, i in places.items()
-        if safe[i] & (n[i] > 2)
-    }
+        r, n, safe = lagged_correlations(a, b, threads.run if steps > _THREADED else in_turn)
+    rows = zip(*Coefficients.independent(r[:, None], n[:, None]), strict=True)
+    found = dict(zip(range(highest, lowest - 1, -1), starmap(Coefficients, rows), strict=True))
+    return {lag: found[lag] for lag in lags if lag and safe[highest - lag] and found[lag].n > 2}
 
 
 def _with_noise(plain: Coefficients, base: Coefficients, fit: Callable[[], Fitted]) -> Coefficients:
