@@ -149,6 +149,8 @@ def one_blas_thread() -> Iterator[None]:
 
 @cache
 def _blas() -> "ThreadpoolController":
+    # SciPy brings a BLAS of its own, which must be loaded to be found.
+    import scipy.special  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -252,6 +252,8 @@ def _python(code: str) -> Terms:
 def _expression(factor: Factor, sums: dict[str, str]) -> ast.expr:
     if factor.eval_method is Factor.EvalMethod.LITERAL:
         raise InputError(f"Put arithmetic with {factor.expr} inside I(), as in I(2 * x).")
+    if factor.eval_method is Factor.EvalMethod.LOOKUP and KEY.fullmatch(factor.expr):
+        return ast.Name(factor.expr)
     code = KEY.sub(lambda key: f"({sums[key[0]]})" if key[0] in sums else key[0], factor.expr)
     return ast.parse(code, mode="eval").body
 

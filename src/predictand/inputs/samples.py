@@ -107,11 +107,11 @@ class Samples:
         alone = all(variable.axis is response.axis for variable in variables.values())
         if cast.timeless and alone and own and len(own.rows) < response.axis.size:
             axis = replace(response.axis, timeline=None)
-            return {key: replace(variable, axis=axis) for key, variable in variables.items()}
+            return {key: variable.on(axis) for key, variable in variables.items()}
         if cast.time is not None:
             time = self._adopt(cast.time, response)
             axis = replace(response.axis, timeline=time.as_timeline())
-            return {k: replace(self._adopt(v, response), axis=axis) for k, v in variables.items()}
+            return {k: self._adopt(v, response).on(axis) for k, v in variables.items()}
         host = next((v for v in variables.values() if has_times(v.axis)), response)
         axes = {variable.axis for variable in variables.values()}
         staying = {host.axis, *(axis for axis in axes if goes_by_time(axis, host.axis))}
@@ -126,7 +126,7 @@ class Samples:
         counting = host.axis.timeline or Timeline.counting(host.axis.size)
         timeline = clock.as_timeline() if clock else counting
         axis = replace(host.axis, timeline=timeline)
-        return {key: replace(variable, axis=axis) for key, variable in variables.items()}
+        return {key: variable.on(axis) for key, variable in variables.items()}
 
     def _adopt(self, variable: Variable, host: Variable) -> Variable:
         """A variable on another's axis: by label if both have labels, and otherwise in order."""
@@ -144,7 +144,7 @@ class Samples:
                     f"{host.name!r} has {axis.size} samples and {variable.name!r} has {own.size}. "
                     "Give them equal lengths, or labels to match them by."
                 )
-            return replace(variable, axis=axis)
+            return variable.on(axis)
         if not own.labels.is_unique:
             raise InputError(f"The labels of {variable.name!r} repeat, so they cannot be matched.")
         rows = grids.match_labels(axis.labels, own.labels)

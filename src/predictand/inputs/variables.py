@@ -77,6 +77,19 @@ class Variable:
         named = self.name.casefold() in TIME_NAMES and self.levels is None
         return self.values.ndim == 1 and (self.dates is not None or named)
 
+    def on(self, axis: Axis) -> "Variable":
+        """With its samples on another axis. `replace` would take five times as long."""
+        rest = (
+            self.grid,
+            self.units,
+            self.valid,
+            self.precision,
+            self.levels,
+            self.stray,
+            self.dates,
+        )
+        return Variable(self.name, self.values, axis, *rest)
+
     def as_category(self) -> "Variable":
         if self.levels is not None:
             return self
