@@ -7,6 +7,7 @@ from oracles import with_gaps
 from scipy import stats
 
 import predictand as pt
+from predictand.core.folds import dealt
 
 
 @pytest.mark.parametrize("likeness", [1, 3e-2, 1e-3, 1e-7])
@@ -38,3 +39,15 @@ def test_residuals_of_many_tiles(rng):
     y[:, ::3] = np.nan
     fit = pt.regress(y, on=x)
     assert_allclose(fit.residuals, y - fit.coef[0] - fit.coef[1] * x[:, None], atol=1e-9)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_folds_of_a_tall_table_against_refits(rng, grouped):
+    y, x = with_gaps(rng.normal(size=45_000), rng, 0.01), rng.normal(1e5, size=(45_000, 2))
+    units = rng.integers(0, 300, len(y)) if grouped else np.arange(len(y))
+    found = pt.regress(y, on=x, groups=units if grouped else None).cross_validate(2).predictions
+    design = np.column_stack([np.ones(len(y)), x - 1e5])
+    for test, _ in dealt(units, 2):
+        train = np.setdiff1d(np.flatnonzero(~np.isnan(y)), test)
+        expected = design[test] @ np.linalg.lstsq(design[train], y[train])[0]
+        assert_allclose(found[test], expected + 0 * y[test], atol=1e-10)

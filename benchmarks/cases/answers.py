@@ -11,7 +11,8 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 import xarray as xr
 from scipy import stats
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import cross_val_predict
 
 import predictand as pt
 from cases import Case, case, field, index, memory_limit, rng, table
@@ -193,3 +194,11 @@ def _():
     intercept, slope = fit.coef
     peers = {"xarray": (lambda: y - (intercept + slope * x), 2)} | writing_limit(y.size)
     return Case(lambda: copy(fit).residuals, peers, y.nbytes)
+
+
+@case("Cross-validation, 500,000×8, 5 folds")
+def _():
+    y, x = table(500_000, 8)
+    peer = partial(cross_val_predict, Ridge(0), x, y, cv=5)
+    peers = {"scikit-learn `cross_val_predict`": (peer, 2)}
+    return Case(lambda: regress(y, on=x).cross_validate(5).rmse, peers)

@@ -73,7 +73,8 @@ class Folds:
 
 def as_run(rows: Array) -> Selection:
     """A slice, if the rows are consecutive."""
-    return slice(rows[0], rows[-1] + 1) if len(rows) and (np.diff(rows) == 1).all() else rows
+    spans = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+    return slice(rows[0], rows[-1] + 1) if spans and (np.diff(rows) == 1).all() else rows
 
 
 def leave_one_out(size: int) -> Folds:
@@ -82,15 +83,22 @@ def leave_one_out(size: int) -> Folds:
 
 def dealt(units: Array, count: int | None, remark: str = "") -> Folds:
     """Deal whole units (n,) into `count` folds, or with None leave out each unit in turn."""
-    _, labels, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    total = len(sizes) if count is None else min(count, len(sizes))
-    if total < len(sizes):
+    lone = (units[1:] > units[:-1]).all()
+    labels = np.arange(len(units)) if lone else np.unique_inverse(units).inverse_indices
+    distinct = int(labels.max(initial=-1)) + 1
+    total = distinct if count is None else min(count, distinct)
+    if total < distinct:
         # Largest first evens out the folds. The shuffle, whose stream NumPy never changes,
         # keeps them from falling in step with a pattern in the rows.
-        shuffled = np.random.RandomState(0).permutation(len(sizes))
-        homes = np.empty(len(sizes), int)
-        homes[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.arange(len(sizes)) % total
-        labels = homes[labels]
+        order = np.random.RandomState(0).permutation(distinct)
+        if not lone:
+            order = order[np.argsort(-np.bincount(labels)[order], kind="stable")]
+        # Small integers are sorted by counting.
+        homes = np.empty(distinct, np.min_scalar_type(total))
+        homes[order] = np.tile(np.arange(total, dtype=homes.dtype), -(-distinct // total))[
+            :distinct
+        ]
+        labels = homes if lone else homes[labels]
     tests = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
     parts = [Fold(test, test) for test in tests]
     description = f"{total:,} folds{remark}"

@@ -15,6 +15,8 @@ from predictand.engine import threads
 from predictand.engine.fit import residuals_of, revisit
 from predictand.engine.tiles import Tile, narrow_tiles
 
+_THREADED_ROWS = 20_000  # in a fold
+
 
 def held_out(problem: Problem, folds: Folds) -> Array:
     """(m, cells) what least squares predicts from each fold's training rows."""
@@ -43,10 +45,10 @@ def score(problem: Problem, folds: Folds, predictions: Array, earlier: Array | N
 
     def look(visit: Visit) -> list[Array]:
         deletions = Deletions.of(visit)
-        errors = deletions.errors(folds)
+        errors = _errors(deletions, folds)
         if before is None:
             return [visit.residuals[folds.rows], errors]
-        change = errors - deletions.errors(folds, at=np.maximum(before, 0))
+        change = errors - _errors(deletions, folds, np.maximum(before, 0))
         change[before < 0] = np.nan
         return [visit.residuals[folds.rows], errors, change]
 
@@ -71,7 +73,14 @@ def score(problem: Problem, folds: Folds, predictions: Array, earlier: Array | N
 
 
 def _held_out(visit: Visit, folds: Folds) -> Array:
-    return visit.original.response.read(folds.rows) - Deletions.of(visit).errors(folds)
+    errors = _errors(Deletions.of(visit), folds)
+    return np.subtract(visit.original.response.read(folds.rows), errors, out=errors)
+
+
+def _errors(deletions: Deletions, folds: Folds, at: Array | None = None) -> Array:
+    """The folds of a tall table are shared among threads."""
+    tall = len(folds.tested) >= _THREADED_ROWS * len(folds)
+    return deletions.errors(folds, at, threads.run if tall else map)
 
 
 def _climatology(tile: Problem) -> Problem:

@@ -5,13 +5,14 @@ orthonormal columns. So a fold costs only the sums over the rows that it omits, 
 conditioned as its training rows are representative, however ill conditioned the design.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from predictand.core.arrays import ALL, Array, Selection, apply, diagonal, dot, invert, reciprocal
+from predictand.core.cached import cached
 from predictand.core.folds import Fold, Folds, as_run
 from predictand.core.visit import Visit
 
@@ -29,6 +30,13 @@ class _Sums(NamedTuple):
     y: Array  # (g, c)
     xx: Array  # (p, p, k)
     xy: Array  # (p, c)
+
+
+class _Rows(NamedTuple):
+    rows: Selection
+    basis: Array
+    root: Array
+    residuals: Array
 
 
 @dataclass(frozen=True)
@@ -52,15 +60,19 @@ class Deletions:
         basis, residuals = (v if np.isfinite(v.sum()) else _finite(v) for v in (basis, residuals))
         return cls(basis, root, residuals, problem.strata, problem.centred)
 
-    def errors(self, folds: Folds, at: Array | None = None) -> Array:
+    def errors(
+        self, folds: Folds, at: Array | None = None, run: Callable[..., Iterable[Array]] = map
+    ) -> Array:
         """(m, c) observed less predicted, in the order of `folds.tested`; NaN if unpredictable.
 
-        `at` (m,) has each entry's fold predict another row in place of its own.
+        `at` (m,) has each entry's fold predict another row in place of its own. `run` maps
+        a function over the folds.
         """
         if folds.is_loo:
             return self._without_each(at)
         rows = np.split(folds.tested if at is None else at, folds.starts[1:])
-        parts = [self._without(fold, rows) for fold, rows in zip(folds, rows, strict=False)]
+        whole = self._whole
+        parts = run(lambda job: self._without(whole, *job), list(zip(folds, rows, strict=False)))
         return np.concatenate([self.residuals[:0], *parts])
 
     def _without_each(self, at: Array | None) -> Array:
@@ -78,16 +90,19 @@ class Deletions:
             self._refit(errors[row[0], None], share[row[0]], row, row if at is None else at[row])
         return np.where(np.isfinite(errors), errors, np.nan)
 
-    def _without(self, fold: Fold, rows: Array) -> Array:
-        whole, omitted = self._whole, self._sums(as_run(fold.omitted))
-        weight, x, y, xx, xy = (a - b for a, b in zip(whole, omitted, strict=True))
+    def _without(self, whole: _Sums, fold: Fold, rows: Array) -> Array:
+        omitted = self._at(fold.omitted)
+        tested = omitted if np.array_equal(rows, fold.omitted) else self._at(rows)
+        weight, x, y, xx, xy = (a - b for a, b in zip(whole, self._sums(omitted), strict=True))
         per_weight = reciprocal(weight) * self.centred
         x_mean, y_mean = x * per_weight, y * per_weight
         inverse = invert(xx - _products(x, x_mean))
         slopes = apply(inverse, xy - apply(x_mean, y))
-        at = as_run(rows)
-        means = (y_mean - _combine(x_mean, slopes))[self._strata(at)]
-        errors = (self.residuals[at] - _combine(self.basis[:, at], slopes)) / self.root[at] - means
+        errors = tested.residuals - _combine(tested.basis, slopes)
+        errors /= tested.root
+        errors -= (y_mean - _combine(x_mean, slopes))[
+            ALL if self.strata is None else self.strata[rows]
+        ]
         shares = np.where(whole.weight * self.centred > 0, weight / whole.weight, 1)
         share = np.vstack([shares, 1 / np.abs(diagonal(inverse))]).min(axis=0)
         self._refit(errors, share, fold.omitted, rows)
@@ -115,15 +130,21 @@ class Deletions:
         slopes = apply(left.transpose(1, 2, 0), y * (training > 0)) * reciprocal(singular.T)
         errors[:, cells] = np.where(known, (y[rows] - _combine(along, slopes)) / root[rows], np.nan)
 
-    @cached_property
+    @cached
     def _whole(self) -> _Sums:
-        sums = self._sums(ALL)
+        sums = self._sums(_Rows(ALL, self.basis, self.root, self.residuals))
         # A column that is constant in a cell is zero. A unit diagonal leaves it out.
         diagonal(sums.xx)[diagonal(sums.xx) == 0] = 1
         return sums
 
-    def _sums(self, rows: Selection) -> _Sums:
-        root, x, y = self.root[rows], self.basis[:, rows], self.residuals[rows]
+    def _at(self, rows: Array) -> _Rows:
+        run, series = as_run(rows), (self.basis, self.root, self.residuals)
+        if isinstance(run, slice):
+            return _Rows(run, *(values[..., run, :] for values in series))
+        return _Rows(rows, *(values.take(rows, axis=-2) for values in series))
+
+    def _sums(self, part: _Rows) -> _Sums:
+        rows, x, root, y = part
         weight, x_sum, y_sum = (self._by_stratum(v, rows, root) for v in (root, x, y))
         return _Sums(weight, x_sum, y_sum, _products(x, x), apply(x, y))
 

@@ -82,10 +82,11 @@ def by_sample(values: Array, folds: Folds) -> Array:
     if isinstance(folds.rows, slice) and len(folds.tested) == folds.size:
         return values
     full = np.full((*values.shape[:-2], folds.size, values.shape[-1]), np.nan, values.dtype)
-    order = np.argsort(folds.tested, kind="stable")
-    rows, starts = np.unique(folds.tested[order], return_index=True)
-    values = values[..., order, :]
+    rows = folds.tested
     if folds.repeats > 1:
+        order = np.argsort(rows, kind="stable")
+        rows, starts = np.unique(rows[order], return_index=True)
+        values = values[..., order, :]
         counts = np.add.reduceat(np.isfinite(values), starts, axis=-2, dtype=float)
         sums = np.add.reduceat(np.nan_to_num(values), starts, axis=-2)
         values = sums / np.where(counts, counts, np.nan)
