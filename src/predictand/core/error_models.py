@@ -14,6 +14,7 @@ from predictand.core.steps import Steps, cross_products
 from predictand.core.visit import Visit
 
 _PINNED = 1 - 1e-10
+_PART_VALUES = 90_000
 
 
 class Uncertainty(NamedTuple):
@@ -68,7 +69,7 @@ class Ar1:
     steps: Steps
 
     def gather(self, visit: Visit) -> tuple[Array, ...]:
-        return across_parts(self._rho, visit)
+        return across_parts(self._rho, visit, _narrow(visit))
 
     def _rho(self, visit: Visit) -> tuple[Array]:
         present, adjacent = visit.present, np.diff(self.steps.positions)[:, None] == 1
@@ -112,13 +113,13 @@ class _Sandwich(ABC):
         return np.concatenate(list(self._pieces(visit)), axis=1)
 
     def gather(self, visit: Visit) -> tuple[Array, ...]:
-        return across_parts(self._totals, visit)
+        return across_parts(self._totals, visit, _narrow(visit))
 
     def overlap(self, visit: Visit, inflation: Array) -> Array:
         def of_part(part: Visit) -> tuple[Array]:
             return (reduce(np.add, map(cross_products, self._pieces(part))),)
 
-        return across_parts(of_part, visit)[0]
+        return across_parts(of_part, visit, _narrow(visit))[0]
 
     def _totals(self, visit: Visit) -> tuple[Array, ...]:
         return (reduce(np.add, map(_squares, self._pieces(visit))),)
@@ -165,9 +166,8 @@ class Hac(_Sandwich):
         grids = (self.steps.spread(visit.scores(run), self.lags, run) for run in visit.runs)
         for scores in chain(grids, [before]):
             joined = np.concatenate([before, scores], axis=1)
-            before = joined[:, -window:].copy()
-            running = joined.cumsum(axis=1, out=joined)
-            sums = running[:, window:] - running[:, :-window]
+            before = joined[:, -window:]
+            sums = _moving_sums(joined[:, 1:], window)
             yield np.multiply(sums, window**-0.5, out=sums)
 
 
@@ -230,6 +230,24 @@ class FewClusters(Clustered):
     def overlap(self, visit: Visit, inflation: Array) -> Array:
         """So few groups cannot show correlations, so the terms' errors count as having none."""
         return np.eye(len(visit.influence_mixture.coef))[..., None]
+
+
+def _narrow(visit: Visit) -> int:
+    """Cells for a part. A dozen larger arrays would be fresh memory every time, which is slow."""
+    samples = visit.problem.samples
+    return _PART_VALUES // samples if samples < _PART_VALUES // 16 else 0
+
+
+def _moving_sums(series: Array, window: int) -> Array:
+    """Of every whole window along (t, n, c), by doubling, which is far faster than `cumsum`."""
+    if window == 1:
+        return series
+    half = window // 2
+    halves = _moving_sums(series[:, : series.shape[1] - window % 2], half)
+    sums = halves[:, :-half] + halves[:, half:]
+    if window % 2:
+        sums += series[:, window - 1 :]
+    return sums
 
 
 def _sandwich(inflation: Array, n: Array, dof: Array) -> Uncertainty:

@@ -62,7 +62,7 @@ class Clock:
         dates = dates.in_calendar(calendar or dates.calendar)
         timeline = Timeline.in_unit(rows, dates, self.unit, self.stride, self.first)
         if self.unit == "month" and numbers is None and is_finer(given, timeline):
-            numbers = dates.months // 12 + dates.year_fraction + self.offset
+            numbers = dates.decimal_years() + self.offset
         whole_years = self.unit == "year" and numbers is not None and not (numbers % 1).any()
         times = timeline.times + self.offset if numbers is None or whole_years else numbers
         return replace(timeline, times=times, numbers=numbers, step=self.stride)

@@ -82,9 +82,14 @@ class Dates:
 
     @cached_property
     def year_fraction(self) -> Array:
-        januaries, lengths = _runs(self.months // 12 * 12)
-        start, end = self.start_of(januaries), self.start_of(januaries + 12)
-        return (self.elapsed - start.repeat(lengths)) / (end - start).repeat(lengths)
+        return self.decimal_years(whole=False)
+
+    def decimal_years(self, whole: bool = True) -> Array:
+        """The share of its year that has passed at each date, plus that year if `whole`."""
+        years, lengths = _runs(self.months // 12)
+        start, end = self.start_of(12 * years), self.start_of(12 * years + 12)
+        fraction = (self.elapsed - start.repeat(lengths)) / (end - start).repeat(lengths)
+        return fraction + years.repeat(lengths) if whole else fraction
 
     def start_of(self, months: Array) -> Array:
         """When each month begins, like `elapsed`."""

@@ -63,15 +63,17 @@ class Timeline:
         if np.isinf(values).any():
             raise InputError(f"{name!r} holds an infinity. Mark missing times as NaN.")
         rows = _known_rows(values, name)
-        rows = rows[np.argsort(values[rows], kind="stable")]
-        times = values[rows].astype(np.float64)
+        if len(rows) < len(values) or (values[1:] < values[:-1]).any():
+            rows = rows[np.argsort(values[rows], kind="stable")]
+            values = values[rows]
+        times = values.astype(np.float64)
         if days := DAYS_IN.get((units or "").removesuffix("s")):
             years = times * days / DAYS_IN_A_YEAR
             return cls(rows, "number", times, years, True, units=units, numbers=times)
         if (dates := calendars.from_digits(times, name)) is not None:
             return cls._of_sorted(rows, Dates.of(dates))
         named = {name.casefold(), units} & {"year", "years", "yr"}
-        first, last = (800, 2500) if (times % 1 == 0).all() else (1600, 2300)
+        first, last = (800, 2500) if (times == np.floor(times)).all() else (1600, 2300)
         looks_it = units is None and first <= times[0] and times[-1] <= last
         if not (named or looks_it) or np.abs(times).max() > 2e5:
             return cls(rows, "number", times, times, units=units, numbers=times)
@@ -101,15 +103,16 @@ class Timeline:
                 months = months + int(day == 0) - int(day >= 27)
             # Whatever its stamp, a month is timed at its first day plus half an average month.
             firsts = replace(dates, months=months, elapsed=dates.start_of(months))
-            times = months // 12 + firsts.year_fraction + 1 / 24
+            times = firsts.decimal_years() + 1 / 24
             return cls(rows, unit, months, times, True, dates)
         if unit == "microsecond":
             # Times decoded from floats miss the whole second by a little.
             grain = SECOND if stride >= 60 * SECOND else 1
             keys = (dates.elapsed + grain // 2) // grain * grain
+            keys = dates.elapsed if np.array_equal(keys, dates.elapsed) else keys
         else:
             keys = dates.elapsed // DAY
-        return cls(rows, unit, keys, months // 12 + dates.year_fraction, True, dates)
+        return cls(rows, unit, keys, dates.decimal_years(), True, dates)
 
     @classmethod
     def _of_sorted(cls, rows: Array, dates: Dates) -> Self:
@@ -148,11 +151,10 @@ class Timeline:
     @cached_property
     def is_even(self) -> bool:
         """Whether the samples lie on a regular grid, and fill enough of it to show that."""
+        if self.step is None and np.mean(self._gaps < 1.5 * self.stride) < 0.2:
+            return False
         steps = self._gaps / self.stride
-        whole = np.round(steps)
-        if self.step is not None:
-            return len(self.keys) < 2 or bool(np.abs(steps - whole).max() < 0.1)
-        return bool(np.abs(steps - whole).max() < 0.1 and np.mean(whole == 1) >= 0.2)
+        return len(self.keys) < 2 or bool(np.abs(steps - np.round(steps)).max() < 0.1)
 
     @property
     def twelfths(self) -> Array:
@@ -246,7 +248,9 @@ class Timeline:
             raise InputError(f"{end!r} in during= is not a time. Write it {form}.") from None
 
     def in_row_order(self, size: int) -> Array:
-        """The time of each of `size` rows, NaN where it has none."""
+        """The time of each of `size` rows, NaN where it has none. Do not write to it."""
+        if len(self.rows) == size and (self.rows[1:] > self.rows[:-1]).all():
+            return self.times.astype(np.float64, copy=False)
         times = np.full(size, np.nan)
         times[self.rows] = self.times
         return times

@@ -118,11 +118,15 @@ def _mixture_products(
     series = grid[_MARGIN:]
     for c in range(0, len(lengths), LANES):
         store(spare, (0,), read(source, c, y))
-        moved = length = 0
+        moved = 0
         for lane in range(LANES):
-            own, steps[c + lane], in_order = place(y, lane, spare[lane], positions, slots)
-            lengths[c + lane], length = own, max(length, own)
+            lengths[c + lane], steps[c + lane], in_order = place(
+                y, lane, spare[lane], positions, slots
+            )
             moved |= (not in_order) << lane
+        length = lengths[c]
+        for lane in range(1, LANES):
+            length = max(length, lengths[c + lane])
 
         for j in range(len(products)):
             form(source, j, c, y, series, seasons, squares)

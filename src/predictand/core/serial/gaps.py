@@ -5,7 +5,7 @@ p²·(length − l) of those pairs pass the spectrum unchanged. The excess scatt
 
 Most patterns have the excess of a Markov chain, (1 − p)·φˡ for each sample. They are rounded to a
 class of p and φ, whose cells share their expected powers. Others, such as a season that is
-always missing, are computed cell by cell.
+always missing, are computed pattern by pattern.
 """
 
 from collections.abc import Iterator, Sequence
