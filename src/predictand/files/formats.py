@@ -3,25 +3,22 @@
 import bz2
 import gzip
 import lzma
-import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from predictand.errors import InputError
 from predictand.files.options import Options
 from predictand.files.parquet import SIGNATURE, parse_parquet
-from predictand.files.paths import Content
 from predictand.files.stores import SIGNATURES
 from predictand.files.table import read_table
 from predictand.files.workbook import read_workbook
 
 Signature = bytes | tuple[bytes, ...]
 
-_COMPRESSED: dict[Signature, Callable[[Content], bytes]] = {
+_COMPRESSED: dict[Signature, Callable[[bytes], bytes]] = {
     b"\x1f\x8b": gzip.decompress,
     tuple(b"BZh%d" % level for level in range(1, 10)): bz2.decompress,
     b"\xfd7zXZ": lzma.decompress,
@@ -36,51 +33,47 @@ _UNREAD: dict[Signature, str] = {
 }
 
 
-def read_frame(content: Content, path: Path, options: Options) -> pd.DataFrame:
+def read_frame(content: bytes, path: Path, options: Options) -> pd.DataFrame:
     """The first bytes name the format, more reliably than the suffix does."""
     notes: list[str] = []
     stem = path.stem if path.name != "-" else "value"
     for start, decompress in _COMPRESSED.items():
-        if _starts(content, start):
+        if content.startswith(start):
             content, stem = _unpacked(content, decompress), Path(stem).stem
     for start, kind in _UNREAD.items():
-        if _starts(content, start):
+        if content.startswith(start):
             raise InputError(f"this is {kind}.")
-    if _starts(content, _WORKBOOKS):
-        frame = read_workbook(bytes(content), stem, options, notes)
-    elif _starts(content, SIGNATURE):
-        frame = parse_parquet(bytes(content), stem, options, notes)
+    if content.startswith(_WORKBOOKS):
+        frame = read_workbook(content, stem, options, notes)
+    elif content.startswith(SIGNATURE):
+        frame = parse_parquet(content, stem, options, notes)
     else:
         frame = read_table(_as_utf8(content, options.encoding, notes), stem, options, notes)
     frame.attrs["notes"] = notes
     return frame
 
 
-def _starts(content: Content, signature: Signature) -> bool:
-    return content[:8].startswith(signature)
-
-
-def _unpacked(content: Content, decompress: Callable[[Content], bytes]) -> bytes:
+def _unpacked(content: bytes, decompress: Callable[[bytes], bytes]) -> bytes:
     try:
         return decompress(content)
     except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
         raise InputError("it is cut short or damaged. Download or copy it again.") from error
 
 
-def _as_utf8(content: Content, encoding: str | None, notes: list[str]) -> Content:
-    if not re.search(rb"[^\xef\xbb\xbf\xfe\xff\0]", content):
+def _as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
+    if not content.strip(b"\xef\xbb\xbf\xfe\xff\0"):
         raise InputError("it is empty, with no rows. Export or download it again.")
     if encoding is not None:
         try:
-            return str(content, encoding).removeprefix("\ufeff").encode()
+            return content.decode(encoding).removeprefix("\ufeff").encode()
         except UnicodeError as error:
             raise InputError(f"this is not {encoding} text. Check encoding=.") from error
-    if np.frombuffer(content, np.uint8).max() < 128:
+    if content.isascii():
         return content  # Decoding a large file takes a third as long as parsing it.
     from bs4.dammit import UnicodeDammit
 
     # A byte-order mark decides, and otherwise the first of these that fits every byte.
-    decoded = UnicodeDammit(bytes(content), user_encodings=["utf-8", "cp1252", "latin-1"])
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
     if decoded.original_encoding in ("cp1252", "latin-1"):
         notes.append("Read as Western European text. If names look wrong, set encoding=.")
     return (decoded.unicode_markup or "").encode()

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predictand import cf
+from predictand.engine import threads
 from predictand.files.packing import FILLS, slabs
-from predictand.files.pool import on_every_core
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -36,7 +36,7 @@ def mask(dataset: xr.Dataset, name: str, missing: tuple[float, ...]) -> str | No
     if dtype != variable.dtype and not _invalid(variable.values, valid, missing).any():
         return None
     variable.values = values = np.require(variable.values, dtype, ["C", "W"])
-    count = sum(on_every_core(lambda slab: _blank(slab, valid, fills, missing), slabs(values)))
+    count = sum(threads.run(lambda slab: _blank(slab, valid, fills, missing), slabs(values)))
     if not count:
         return None
     return f"Treated invalid values in {name!r} ({count} of {values.size}) as missing."

@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import islice
 
-from predictand.files.paths import Content
-
 _BYTES_AHEAD = 2**16
 
 
@@ -16,12 +14,12 @@ _BYTES_AHEAD = 2**16
 class Lines:
     """Whatever ends a line in the text, it is a line feed in the `bytes` and when iterating."""
 
-    text: Content
+    text: bytes
     start: int
     end: int
 
     @classmethod
-    def of(cls, text: Content) -> Lines:
+    def of(cls, text: bytes) -> Lines:
         return cls(text, 0, len(text))
 
     @property

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from predictand.files.pool import on_every_core
+from predictand.engine import threads
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -61,5 +61,5 @@ def _looked_up(integers: NDArray[Any], table: NDArray[Any]) -> NDArray[Any]:
     values = np.empty(integers.shape, table.dtype)
     pairs = list(zip(slabs(integers.view(f"u{integers.itemsize}")), slabs(values), strict=True))
     # No index is out of range. Any other mode would have NumPy buffer the output.
-    on_every_core(lambda pair: table.take(pair[0], out=pair[1], mode="clip"), pairs)
+    threads.run(lambda pair: table.take(pair[0], out=pair[1], mode="clip"), pairs)
     return values

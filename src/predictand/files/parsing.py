@@ -9,10 +9,10 @@ from io import BytesIO
 import numpy as np
 import pandas as pd
 
+from predictand.engine import threads
 from predictand.files.layout import TextLayout, split
 from predictand.files.lines import Lines
 from predictand.files.missing import BLANKS, Missing
-from predictand.files.pool import on_every_core
 
 # A piece of this size is parsed in cache. Each of its columns has a cost too, under the GIL.
 _PIECE_BYTES, _BYTES_A_COLUMN = 2**21, 2**13
@@ -34,7 +34,7 @@ class Parser:
         pieces = list(rows.pieces(self._piece_bytes(rows)))
         # A cut may fall within quotation marks. Any other fault is found again in the whole.
         with suppress(csv.Error, pd.errors.ParserError):
-            if frames := [frame for frame in on_every_core(self._piece, pieces) if len(frame)]:
+            if frames := [frame for frame in threads.run(self._piece, pieces) if len(frame)]:
                 return self._joined(frames, rows)
         return self._read(rows)
 

@@ -1,20 +1,16 @@
 """What a name stands for: a file, a Zarr folder, standard input, or a pattern of files."""
 
 import glob
-import mmap
 import os
 import re
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from predictand.errors import InputError
 
 Name = str | os.PathLike[str]
-Content = bytes | mmap.mmap
 STANDARD_INPUT = Path("-")
-_LEAST_MAPPED_BYTES = 2**23
 
 
 def is_input(word: str) -> bool:
@@ -46,15 +42,6 @@ def _matches(name: Name) -> list[Path]:
 
 def is_zarr(path: Path) -> bool:
     return any(os.path.lexists(path / name) for name in ("zarr.json", ".zgroup", ".zarray"))
-
-
-def mapped(path: Path) -> Content:
-    """The `contents`, with no copy made of a large file if its file system can map it."""
-    with suppress(OSError):
-        if path != STANDARD_INPUT and path.stat().st_size >= _LEAST_MAPPED_BYTES:
-            with path.open("rb") as file:
-                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    return contents(path)
 
 
 def contents(path: Path, most: int = -1) -> bytes:

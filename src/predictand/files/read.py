@@ -16,7 +16,7 @@ from predictand.files.missing import Missing
 from predictand.files.netcdf import read_gridded
 from predictand.files.options import Options
 from predictand.files.parquet import is_parquet, read_parquet
-from predictand.files.paths import STANDARD_INPUT, Name, expand, mapped
+from predictand.files.paths import STANDARD_INPUT, Name, contents, expand
 from predictand.files.stores import AS_STORED, Chunks, is_gridded
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def read(
         )
     if (lazy or len(paths) > 1 or os.path.isdir(table)) and all(map(is_parquet, paths)):  # noqa: PTH112
         return _from(paths, read_parquet(paths, options, lazy))
-    content = mapped(table)
+    content = contents(table)
     if len(paths) > 1:
         raise InputError(f"{table} is not NetCDF, so it cannot be joined. Read it on its own.")
     try:

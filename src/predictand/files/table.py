@@ -17,14 +17,13 @@ from predictand.files.monthly import from_month_names, from_year_range
 from predictand.files.names import for_unnamed
 from predictand.files.options import Options
 from predictand.files.parsing import Parser
-from predictand.files.paths import Content
 
 _SAMPLE_LINES, _SAMPLE_CELLS = 400, 20_000
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 _HEAD_BYTES, _COUNTED_BYTES = 2**19, 2**18
 
 
-def read_table(content: Content, stem: str, options: Options, notes: list[str]) -> pd.DataFrame:
+def read_table(content: bytes, stem: str, options: Options, notes: list[str]) -> pd.DataFrame:
     """Find the table in UTF-8 text, and have pandas parse it."""
     if content.find(b"\0") >= 0:
         raise InputError(
@@ -67,7 +66,7 @@ def read_table(content: Content, stem: str, options: Options, notes: list[str]) 
     return frame
 
 
-def _unwrapped(text: Content) -> Lines:
+def _unwrapped(text: bytes) -> Lines:
     """With spaces for the line breaks that a spreadsheet leaves inside quoted names."""
     start = text[:_HEAD_BYTES]
     if b'"' not in start:
