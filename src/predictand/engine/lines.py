@@ -1,8 +1,9 @@
 """Fitting a line with errors in both variables in every cell, tile by tile."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from predictand.core import baseline
 from predictand.core.arrays import Array, dot
 from predictand.core.baseline import Baseline, Scaling
 from predictand.core.error_models import ErrorModel
-from predictand.core.lines import Doubt, Ellipses, Lines, Scatter, fit_lines
+from predictand.core.lines import Doubt, Ellipses, Lines, Scatter
+from predictand.core.lines.fitting import alike_lines, searched_lines
+from predictand.core.lines.moments import FEW_CELLS, Pairs
 from predictand.core.problem import Field, Problem
 from predictand.core.sums import refuse_extremes
-from predictand.engine import threads
+from predictand.engine import job, threads
 from predictand.engine.fit import fit
-from predictand.engine.tiles import Tile, narrow_tiles
+from predictand.engine.tiles import Tile, narrow_tiles, tiles
 from predictand.errors import InputError
 
 
@@ -29,8 +32,13 @@ class Cloud(NamedTuple):
     precision: float
     removed: Array  # (2, g + q, c) the means and slopes that were taken from x and from y
 
-    def fit(self) -> tuple[Lines, Scatter]:
-        return fit_lines(self.xy, self.weight, self.ellipses, self.precision)
+    def fit(self, compiled: bool = False) -> tuple[Lines, Scatter]:
+        ellipses, weight = self.ellipses, self.weight
+        if ellipses and any(map(np.ndim, ellipses)):
+            return searched_lines(self.xy, weight, ellipses, self.precision, compiled)
+        pairs = Pairs(Field(self.xy[:, 0].T), Field(self.xy[:, 1].T), Field(weight.T), ("x", "y"))
+        lines = alike_lines(pairs.moments(weight.shape[1]), ellipses, self.precision)
+        return lines, pairs.scatter(lines)
 
 
 @dataclass(frozen=True)
@@ -66,20 +74,37 @@ class LineProblem:
         inflation, dof = np.ones((3, cells)), np.full((3, cells), np.nan)
         removed = np.full((2, self._removals, cells), np.nan)
 
-        def fit_tile(tile: Tile) -> None:
-            for places, cloud in self.cloud(tile):
-                batch, scatter = cloud.fit()
-                lines.put(places, batch)
-                removed[..., places], n_eff[places] = cloud.removed, batch.n
-                spent = np.maximum(np.isfinite(cloud.removed[0]).sum(axis=0) - 1, 0)
-                left = batch.n - 2 - spent
-                dof[:, places] = residual_dof[places] = np.where(left > 0, left, np.nan)
-                if self.errors:
-                    found = fit(linearised(scatter, spent.max()), self.errors).estimates
-                    inflation[:2, places], dof[:2, places] = found.inflation, found.dof
-                    n_eff[places] = found.n_eff[1]
+        def put(places: Array, batch: Lines, spent: Array, scatter: Callable[[], Scatter]) -> None:
+            lines.put(places, batch)
+            left, n_eff[places] = batch.n - 2 - spent, batch.n
+            dof[:, places] = residual_dof[places] = np.where(left > 0, left, np.nan)
+            if self.errors:
+                found = fit(linearised(scatter(), spent.max()), self.errors).estimates
+                inflation[:2, places], dof[:2, places] = found.inflation, found.dof
+                n_eff[places] = found.n_eff[1]
 
-        threads.run(fit_tile, narrow_tiles(problem))
+        def fit_copy(tile: Tile) -> None:
+            for places, cloud in self.cloud(tile):
+                batch, scatter = cloud.fit(
+                    cells * problem.samples * (2 + len(self.varying)) >= job.KERNEL_VALUES
+                )
+                removed[..., places] = cloud.removed
+                spent = np.maximum(np.isfinite(cloud.removed[0]).sum(axis=0) - 1, 0)
+                put(places, batch, spent, partial(Scatter, *scatter))
+
+        def fit_in_place(tile: Tile) -> None:
+            pairs = _pairs(problem.tile(tile.box))
+            moments = pairs.moments(problem.samples, _is_for_kernel(pairs, problem))
+            if len(used := np.flatnonzero(moments.n)):
+                precision = max(pairs.x.precision, pairs.y.precision)
+                batch = alike_lines(moments.select(used), self._ellipses({}, True), precision)
+                scatter = partial(pairs.select(used).scatter, batch)
+                put(used + tile.cells.start, batch, np.zeros(1, int), scatter)
+
+        if self.varying or self._removals:
+            threads.run(fit_copy, narrow_tiles(problem))
+        else:
+            threads.run(fit_in_place, tiles(problem, share=not self.errors))
         with np.errstate(all="ignore"):
             doubt = Doubt.of(inflation * lines.misfit / residual_dof, dof, self.stated)
         return LineFit(lines, doubt, residual_dof, n_eff, removed)
@@ -106,22 +131,40 @@ class LineProblem:
                 values[:], removed[i] = _departures(part, values, present, precisions[variable])
         weight = np.ascontiguousarray(part.weigh(present).T)
         rest = (series[term].T.astype(np.float64, copy=False) for term in part.terms[1:])
-        ellipses = None
-        if self.fixed is not None:
-            ellipses = Ellipses(**self.fixed, **dict(zip(self.varying, rest, strict=True)))
-            if ((ellipses.sx == 0) & (ellipses.sy == 0) & (weight > 0)).any():
-                raise InputError(
-                    "A point has no error in either variable, so its weight would be infinite. "
-                    "Give it a positive sx or sy."
-                )
+        ellipses = self._ellipses(dict(zip(self.varying, rest, strict=True)), weight > 0)
         precision = max(precisions[part.terms[0]], precisions[-1])
         yield used + tile.cells.start, Cloud(xy, weight, ellipses, precision, removed)
+
+    def _ellipses(self, varying: Mapping[str, Array], used: Array | bool) -> Ellipses | None:
+        if self.fixed is None:
+            return None
+        ellipses = Ellipses(**self.fixed, **varying)
+        if not np.all(ellipses.sy) and np.any((ellipses.sx == 0) & (ellipses.sy == 0) & used):
+            raise InputError(
+                "A point has no error in either variable, so its weight would be infinite. "
+                "Give it a positive sx or sy."
+            )
+        return ellipses
 
     @property
     def _removals(self) -> int:
         problem = self.problem
         columns = int(problem.nuisance.sum())
         return problem.stratum_count + columns if columns or problem.strata is not None else 0
+
+
+def _pairs(tile: Problem) -> Pairs:
+    """Of a problem whose only column is x."""
+    x = tile.own[0] if tile.own else Field(tile.shared, precision=tile.precision[0])
+    weight = tile.own_weights if tile.weights is None else Field(tile.weights[:, None])
+    return Pairs(x, tile.response, weight, (tile.names[0], tile.names[-1]))
+
+
+def _is_for_kernel(pairs: Pairs, problem: Problem) -> bool:
+    cells, types = math.prod(problem.grid), (np.float32, np.float64)
+    large = cells >= FEW_CELLS and cells * problem.samples >= job.KERNEL_VALUES
+    floats = pairs.x.values.dtype in types and pairs.y.values.dtype in types
+    return large and floats and not (pairs.weight or problem.is_chunked)
 
 
 def _departures(
@@ -138,16 +181,18 @@ def _departures(
 
 def linearised(scatter: Scatter, spent: int) -> Problem:
     """The least-squares problem whose errors are those of the lines."""
-    usable = np.isfinite(scatter.weight + scatter.residual + scatter.place)
-    residual, place, weight = (Field(np.where(usable, values, 0).T) for values in scatter)
+    residual, place, weight = scatter
+    usable = np.isfinite(residual + place if weight is None else residual + place + weight)
+    if not usable.all():
+        residual, place = (np.where(usable, values, np.nan) for values in (residual, place))
     return Problem(
-        response=residual,
+        response=Field(residual.T),
         shared=np.empty((usable.shape[1], 0)),
         terms=np.zeros(1, int),
         precision=np.empty(0),
         names=("x", "y"),
-        own=(place,),
+        own=(Field(place.T),),
         intercept=True,
-        own_weights=weight,
+        own_weights=None if weight is None else Field(np.where(usable, weight, 0).T),
         spent=spent,
     )

@@ -60,6 +60,7 @@ class Training:
         places, cloud = _whole(replace(self.task, problem=part))
         measured, cells = cloud.xy.swapaxes(0, 1).copy(), cells[places]
         lines, (residual, place, weight) = _refit(cloud, cells, fit)
+        assert weight is not None
         placed = lines.pivot + place.T, lines.height + lines.slope * place.T + residual.T
 
         def run(x: Array, y: Array, names: set[str]) -> list[Check]:

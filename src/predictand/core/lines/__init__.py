@@ -9,9 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from predictand.core.arrays import EPS, Array, Selection
+from predictand.core.arrays import Array, Selection
 from predictand.core.inference import critical_t, two_sided_pvalue
-from predictand.core.lines.search import Points, best_slope, combine, mean, total, variation
 
 
 class Ellipses(NamedTuple):
@@ -32,7 +31,7 @@ class Scatter(NamedTuple):
 
     residual: Array
     place: Array  # u, less its mean
-    weight: Array  # in proportion to w
+    weight: Array | None  # (c or 1, n) in proportion to w; None if all are alike
 
 
 @dataclass(frozen=True)
@@ -122,102 +121,3 @@ def band(lines: Lines, doubt: Doubt, level: float, x: Array, noise: Array | floa
     level_part = np.hypot(of_height * lines.height_error, of_point * noise)
     below, above = np.hypot(np.where(lever == 0, 0, swings), level_part)
     return lines.at(x) + np.array([-below, above])
-
-
-def fit_lines(
-    xy: Array, weight: Array, ellipses: Ellipses | None, precision: float
-) -> tuple[Lines, Scatter]:
-    """`xy` (c, 2, n) is overwritten. It is zero at gaps, as is `weight`.
-
-    Without ellipses the line is the reduced major axis.
-    """
-    n = np.count_nonzero(weight, axis=1)
-    (x_mean, y_mean), units = _standardise(xy, weight)
-    (x, y), (x_unit, y_unit) = xy.swapaxes(0, 1), units
-    points, size = _with_errors(xy, weight, ellipses or Ellipses(*units[..., None]), units)
-    offset = np.maximum(np.abs(x_mean) / x_unit, np.abs(y_mean) / y_unit)
-    # The inputs' own rounding averages away in a correlation, but that of the sums does not.
-    slope = best_slope(points, precision * (1 + offset) / np.sqrt(n) / 2 + 16 * EPS)
-    if ellipses is None:
-        slope = np.where(np.isinf(slope) | ((slope == 0) & y.any(axis=1)), np.nan, slope)
-
-    errors, one = points.errors, np.ones(len(slope))
-    # These turn an ellipse into the variance of r, and into κ times that.
-    across, lean = np.array([[slope**2, -2 * slope, one], [slope, -one, 0 * one]]).mT
-    r, scaled = combine(np.array([-slope, one]).T, xy), combine(across, errors)
-    w = points.weight / scaled
-    level, misfit = mean(r, w), variation(r, w)
-    scaled = r / scaled
-    stretch = np.einsum("cn,cn,cn,cn->c", errors[:, 0], scaled, scaled, points.weight)
-    shift = np.multiply(scaled, combine(lean, errors), out=scaled)
-    u = x + shift
-    pivot, information = mean(u, w), variation(u, w)
-    curvature = variation(np.add(u, shift, out=shift), w) - stretch
-    # The points count towards the mean ellipse as they do towards the slope.
-    typical = total(errors, np.square(np.multiply(w, u, out=shift), out=shift))
-    var_x, cov, var_y = typical.T / np.vecdot(across, typical)
-    swell = np.maximum(var_x * var_y - cov**2, 0)
-    if ellipses is None:
-        # Its ellipse follows the slope, so it never lies level, whatever the correlation.
-        curvature, swell, signal = np.vecdot(w, x * x), -swell, mean(x * y, w)
-    else:
-        signal = slope * (1 - slope * np.nan_to_num(cov / var_y))
-
-    ratio, noise = y_unit / x_unit, y_unit * size
-    variance = np.divide(1, w, out=shift, where=weight > 0)  # The rest is zero already.
-    lines = Lines(
-        slope=slope * ratio,
-        pivot=x_mean + x_unit * pivot,
-        height=y_mean + y_unit * (level + slope * pivot),
-        n=n,
-        misfit=misfit / size**2,
-        noise=noise * np.sqrt(variance.sum(axis=1) / n),
-        unit_noise=noise * np.sqrt(np.vecdot(variance, weight) / n),
-        x_mean=x_mean,
-        x_reach=x_unit * np.maximum(x.max(axis=1), -x.min(axis=1)),
-        height_error=noise / np.sqrt(w.sum(axis=1)),
-        york_error=ratio * size / np.sqrt(information),
-        slope_error=ratio * size * np.sqrt(information) / np.abs(curvature),
-        skew=(slope * var_x - cov) / ratio,
-        swell=swell / ratio**2,
-        signal=signal * ratio,
-    )
-    r *= y_unit[:, None]
-    u *= x_unit[:, None]
-    return lines, Scatter(r, u, w)
-
-
-def _standardise(xy: Array, weight: Array) -> tuple[Array, Array]:
-    """In place, so that a constant becomes exactly zero. Returns the means and the units (2, c)."""
-    present = weight[:, None] > 0
-    first = np.take_along_axis(xy, present.argmax(axis=2)[..., None], 2)
-    xy -= first
-    middle = mean(xy, weight[:, None])
-    xy -= middle[..., None]
-    xy *= present
-    unit = np.sqrt(np.einsum("cjn,cjn,cn->cj", xy, xy, weight) / weight.sum(axis=1)[:, None])
-    unit[unit == 0] = 1
-    xy /= unit[..., None]
-    return (first[..., 0] + middle).T, unit.T
-
-
-def _with_errors(
-    xy: Array, weight: Array, ellipses: Ellipses, units: Array
-) -> tuple[Points, Array]:
-    """The points with their errors in standard units, and the size (c,) taken out of those."""
-    alike = not any(np.shape(part)[1:] > (1,) for part in ellipses)
-    errors = np.empty((len(xy), 3, 1 if alike else xy.shape[2]))
-    var_x, cov, var_y = errors.swapaxes(0, 1)
-    np.divide(ellipses.sx, units[0, :, None], out=var_x)
-    np.divide(ellipses.sy, units[1, :, None], out=var_y)
-    np.multiply(var_x, var_y, out=cov)
-    cov *= ellipses.rxy
-    errors[:, ::2] **= 2
-    if not alike:
-        errors /= weight[:, None]
-        np.copyto(errors, [[1], [0], [1]], where=weight[:, None] == 0)
-        weight = np.sign(weight)
-    # Errors may come in arbitrary units, and products of variances must not overflow.
-    size = total(errors, weight)[:, ::2].sum(axis=1) / weight.sum(axis=1)
-    errors /= size[:, None, None]
-    return Points(xy, errors, weight), np.sqrt(size)

@@ -22,12 +22,15 @@ _BLOCK_VALUES = 2**16
 
 class Points(NamedTuple):
     xy: Array  # (c, 2, n) centred, and zero at gaps
-    errors: Array  # (c, 3, n) var x, cov, var y, finite at gaps too; (c, 3, 1) if all are alike
-    weight: Array  # (c, n) zero at gaps, and elsewhere 1 unless the errors are alike
+    errors: Array  # (c, 3, n) var x, cov, var y, finite at gaps too
+    weight: Array  # (c, n) zero at gaps, and elsewhere 1
+    compiled: bool  # whether the job is worth a kernel
 
     def select(self, cells: Array) -> "Points":
         """A lone cell is left to broadcast."""
-        return self if len(self.xy) == 1 else Points(*(values[cells] for values in self))
+        if len(self.xy) == 1:
+            return self
+        return Points(self.xy[cells], self.errors[cells], self.weight[cells], self.compiled)
 
 
 class Trial(NamedTuple):
@@ -49,32 +52,27 @@ class Trial(NamedTuple):
         linear = self.misfit * self.pull - level * self.twist
         square = self.pull**2 - level * self.stretch
         root = np.sqrt(np.maximum(linear**2 - constant * square, 0))
-        back, on = np.nan_to_num(np.arctan2(constant, [root - linear, root + linear]))
+        turns = np.arctan2(constant, [root - linear, root + linear])
+        back, on = np.where(turns == turns, turns, 0)
         return back, on
 
 
 def best_slope(points: Points, rounding: Array) -> Array:
     """(c,) infinite if vertical, and NaN if no line is the best but for the relative `rounding`."""
-    slope, (xy, errors, weight) = _closed_form(points, rounding), points
-    if errors.shape[2] > 1:
-        errs_in_both = (total(errors, weight)[:, ::2] > 0).all(axis=1)
-        varies = xy[:, 0].any(axis=1) & xy[:, 1].any(axis=1)
-        if len(cells := np.flatnonzero(errs_in_both & varies)):
-            angle = _search(points.select(cells), np.nan_to_num(np.arctan(slope[cells]), nan=1))
-            slope[cells] = np.where(np.abs(np.cos(angle)) < 1e-12, np.inf, np.tan(angle))
-    return np.where(np.isinf(slope), np.inf, slope)
+    xy, errors, present, _ = points
+    slope = closed_form(*_pooled(points), rounding)
+    errs_in_both = (total(errors, present)[:, ::2] > 0).all(axis=1)
+    varies = xy[:, 0].any(axis=1) & xy[:, 1].any(axis=1)
+    if len(cells := np.flatnonzero(errs_in_both & varies)):
+        points = points if len(cells) == len(slope) else points.select(cells)
+        angle = _search(points, np.nan_to_num(np.arctan(slope[cells]), nan=1))
+        slope[cells] = np.where(np.abs(np.cos(angle)) < 1e-12, np.inf, np.tan(angle))
+    return slope
 
 
-def _closed_form(points: Points, rounding: Array) -> Array:
-    """Exact if all the ellipses have one shape."""
-    xy, errors, weight = points
-    weight = weight / (errors[:, 0] + errors[:, 2])
-    whole = weight.sum(axis=1)
-    (var_x, cov, var_y), sums = total(errors, weight).T / whole, total(xy, weight).T
-    if errors.shape[2] > 1:
-        xy = xy - (sums / whole).T[..., None]
-    pairs = (0, 0), (0, 1), (1, 1)
-    xx, both, yy = (np.einsum("cn,cn,cn->c", xy[:, i], xy[:, j], weight) for i, j in pairs)
+def closed_form(errors: Array, xx: Array, both: Array, yy: Array, rounding: Array) -> Array:
+    """As `best_slope`, if all the ellipses have the shape of `errors` (3, c)."""
+    var_x, cov, var_y = errors
     product = np.sqrt(xx * yy)
 
     def difference(a: Array, b: Array, size: Array) -> Array:
@@ -85,29 +83,42 @@ def _closed_form(points: Points, rounding: Array) -> Array:
     linear = difference(var_x * yy, var_y * xx, var_x * yy)
     constant = difference(var_y * both, cov * yy, var_y * product)
     root = np.sqrt(np.maximum(linear**2 + 4 * square * constant, 0))
-    return np.where(linear > 0, (linear + root) / (2 * square), 2 * constant / (root - linear))
+    slope = np.where(linear > 0, (linear + root) / (2 * square), 2 * constant / (root - linear))
+    return np.where(np.isinf(slope), np.inf, slope)
+
+
+def _pooled(points: Points) -> tuple[Array, Array, Array, Array]:
+    """The mean shape of the ellipses, and Σx², Σxy and Σy² with weights that suit their sizes."""
+    xy, errors, present, _ = points
+    weight = errors[:, 0] + errors[:, 2]
+    whole = np.divide(present, weight, out=weight).sum(axis=1)
+    shape = total(errors, weight).T / whole
+    centred = xy - (total(xy, weight) / whole[:, None])[..., None]
+    centred *= np.sqrt(weight, out=weight)[:, None]
+    x, y = centred.swapaxes(0, 1)
+    return shape, np.vecdot(x, x), np.vecdot(x, y), np.vecdot(y, y)
 
 
 def _search(points: Points, start: Array) -> Array:
     """(c,) the direction of the best line, by branch and bound over the half circle."""
     angle, cells = start.copy(), np.arange(len(start))
-    least = np.fmin(_try(points, angle).misfit, np.inf)
+    least = np.fmin(_trials(points, cells, angle).misfit, np.inf)
     low, high = start, start + np.pi
     # With few samples, many trials at once cost no more than one.
-    pieces = int(np.clip(2**11 // points.weight.size, 1, 32))
+    pieces = min(max(2**11 // points.weight.size, 1), 32)
     while len(cells):
         edges = low + (high - low) * (np.arange(pieces + 1) / pieces)[:, None]
         low, high, cells = edges[:-1].ravel(), edges[1:].ravel(), np.tile(cells, pieces)
         # A trial rules out far more on the side away from the best line, so it goes near that.
         away = np.abs(np.sin(np.array([low, high]) - angle[cells]))
         tried = low + (high - low) * np.where(away[0] <= away[1], _NEAR, 1 - _NEAR)
-        trial = _try_in_blocks(points, cells, tried)
+        trial = _trials(points, cells, tried)
         np.fmin.at(least, cells, trial.misfit)
         better = trial.misfit == least[cells]
         angle[cells[better]] = tried[better]
         back, on = trial.beaten(least[cells] * (1 - _TOLERANCE))
-        low, high = np.append(low, tried + on), np.append(tried - back, high)
-        cells = np.append(cells, cells)
+        low, high = np.concatenate([low, tried + on]), np.concatenate([tried - back, high])
+        cells = np.concatenate([cells, cells])
         unsettled = (high - low > _NARROWEST_ARC) & (least[cells] > 0) & (least[cells] < np.inf)
         low, high, cells = low[unsettled], high[unsettled], cells[unsettled]
     return _polish(points, angle, least)
@@ -117,7 +128,7 @@ def _polish(points: Points, angle: Array, least: Array) -> Array:
     """Newton's method, from a line that is all but the best. NaN if no line is the best."""
     found, cells = angle.copy(), np.arange(len(angle))
     for _ in range(_MOST_STEPS):
-        trial = _try(points.select(cells), angle, curvature=True)
+        trial = _trials(points, cells, angle, curvature=True)
         step = (trial.pull - trial.twist) / trial.curvature
         sound = (trial.curvature > 0) & (trial.misfit <= least[cells] * (1 + _TOLERANCE))
         flat = np.abs(trial.curvature) < _FLAT * trial.stretch
@@ -131,30 +142,37 @@ def _polish(points: Points, angle: Array, least: Array) -> Array:
     return found
 
 
-def _try_in_blocks(points: Points, cells: Array, angle: Array) -> Trial:
+def _trials(points: Points, cells: Array, angle: Array, curvature: bool = False) -> Trial:
+    if points.compiled:
+        from predictand.core.kernels.trials import trials
+
+        return Trial(*trials(points.xy, points.errors, points.weight, cells, angle, curvature))
     size = max(_BLOCK_VALUES // points.weight.shape[1], 1)
     blocks = [slice(first, first + size) for first in range(0, len(cells), size)]
-    return Trial(*np.hstack([_try(points.select(cells[b]), angle[b]) for b in blocks]))
+    found = [_try(points.select(cells[b]), angle[b], curvature) for b in blocks]
+    return found[0] if len(found) == 1 else Trial(*np.hstack(found))
 
 
-def _try(points: Points, angle: Array, curvature: bool = False) -> Trial:
+def _try(points: Points, angle: Array, curvature: bool) -> Trial:
     cos, sin = np.cos(angle), np.sin(angle)
     cc, cs, ss = cos * cos, cos * sin, sin * sin
     along, across = np.array([[cos, sin], [-sin, cos]]).mT
     # What turns (var x, cov, var y) into the variance along the line, the covariance, and across.
     turned = np.array([[cc, 2 * cs, ss], [-cs, cc - ss, cs], [ss, -2 * cs, cc]]).mT
 
-    weight, scaled = combine(turned[2], points.errors), combine(across, points.xy)
+    weight, residual = combine(turned[2], points.errors), combine(across, points.xy)
     np.divide(points.weight, weight, out=weight)
-    scaled -= mean(scaled, weight)[:, None]
-    misfit = np.einsum("cn,cn,cn->c", scaled, scaled, weight)
-    scaled *= weight
+    whole = weight.sum(axis=1)
+    residual -= (np.vecdot(residual, weight) / whole)[:, None]
+    scaled = np.multiply(residual, weight, out=None if curvature else weight)
+    misfit = np.vecdot(scaled, residual)
     pull = np.vecdot(along, total(points.xy, scaled))
     bend = np.zeros(1)
     if curvature:
-        lever = combine(-2 * turned[1], points.errors) * scaled
+        lever = combine(-2 * turned[1], points.errors)
+        lever *= scaled
         lever += combine(along, points.xy)
-        bend = variation(lever, weight)
+        bend = variation(lever, weight, whole)[1]
     stretch, twist = np.vecdot(turned[:2], total(points.errors, np.square(scaled, out=scaled)))
     return Trial(misfit, pull, twist, stretch, bend - stretch)
 
@@ -165,17 +183,12 @@ def combine(shares: Array, series: Array) -> Array:
 
 
 def total(series: Array, weight: Array) -> Array:
-    """(c, j) weighted sums of some series (c, j, n or 1)."""
-    if series.shape[2] == 1:
-        return series[..., 0] * weight.sum(axis=1, keepdims=True)
-    return (series @ weight[..., None])[..., 0]
+    """(c, j) weighted sums of some series (c, j, n)."""
+    return np.vecdot(series, weight[:, None])
 
 
-def mean(values: Array, weight: Array) -> Array:
-    return np.vecdot(values, weight) / weight.sum(axis=-1)
-
-
-def variation(values: Array, weight: Array) -> Array:
-    """The weighted sum of squares about the mean, which is taken from the values in place."""
-    values -= mean(values, weight)[:, None]
-    return np.einsum("cn,cn,cn->c", values, values, weight)
+def variation(values: Array, weight: Array, whole: Array) -> tuple[Array, Array]:
+    """The weighted mean, which is taken from the values in place, and the squares about it."""
+    mean = np.vecdot(values, weight) / whole
+    values -= mean[:, None]
+    return mean, np.vecdot(values * weight, values)
