@@ -1,9 +1,14 @@
 """Cross-validation and selection."""
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
 from sklearn.feature_selection import SequentialFeatureSelector
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import (
+    LinearRegression,
+    OrthogonalMatchingPursuit,
+    OrthogonalMatchingPursuitCV,
+)
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
 
 import predictand as pt
@@ -50,6 +55,38 @@ def _():
         lambda: pt.select(y, on=x, method="forward", max_terms=5, folds=5),
         {"scikit-learn `SequentialFeatureSelector`": (lambda: selector.fit(x, y), 30)},
     )
+
+
+def pursuit(rows, columns, criterion, most=None):
+    """The peer ranks columns by their correlation with the residual, which is less work."""
+    y, x = correlated(rows, columns, 0.5)
+    peer = OrthogonalMatchingPursuit(n_nonzero_coefs=most or columns)
+    if criterion == "cv":
+        peer = OrthogonalMatchingPursuitCV(max_iter=most or columns, cv=5)
+    return Case(
+        lambda: pt.select(y, on=x, method="forward", criterion=criterion, folds=5, max_terms=most),
+        {f"scikit-learn `{type(peer).__name__}`": (lambda: peer.fit(x, y), 2)},
+    )
+
+
+case("Forward selection by BIC, 200,000×30")(lambda: pursuit(200_000, 30, "bic"))
+case("Forward selection by cross-validation, 200,000×30")(lambda: pursuit(200_000, 30, "cv"))
+case("Forward selection by cross-validation, 5,000×200")(lambda: pursuit(5000, 200, "cv", 100))
+case("Forward selection by cross-validation, 500×3,000")(lambda: pursuit(500, 3000, "cv", 20))
+
+
+@case("Best subsets by cross-validation, 100,000 rows with categories")
+def _():
+    y, x = correlated(100_000, 10, 0.5)
+    labels = np.random.default_rng(2).choice(list("pqrstu"), len(y))
+    frame = pd.DataFrame(x, columns=list("abcdefghij")).assign(site=labels, y=y)
+
+    def peer():
+        design = pd.get_dummies(frame.drop(columns="y"), drop_first=True, dtype=float)
+        return OrthogonalMatchingPursuitCV(max_iter=design.shape[1], cv=5).fit(design, y)
+
+    peers = {"scikit-learn `OrthogonalMatchingPursuitCV`": (peer, 2)}
+    return Case(lambda: pt.select("y ~ .", frame, folds=5), peers)
 
 
 @case("Cross-validation of a field, 10 blocks")

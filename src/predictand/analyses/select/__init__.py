@@ -16,13 +16,16 @@ from predictand.analyses.select.study import (
     watching,
 )
 from predictand.analyses.select.terms import kept_columns, needs_of
-from predictand.core.arrays import Array
+from predictand.core.arrays import Array, dot
+from predictand.core.folds import as_run
 from predictand.core.problem import Field
 from predictand.core.subsets.candidates import Candidates, Reduced
 from predictand.core.subsets.search import Leaders
 from predictand.core.subsets.selection import Procedure
 from predictand.core.sums import refuse_extremes
+from predictand.core.tables import row_blocks
 from predictand.core.validation.scores import RULES
+from predictand.engine import threads
 from predictand.engine.fit import fit
 from predictand.errors import InputError, listing, unknown
 from predictand.inputs.prepare import Prepared
@@ -39,6 +42,7 @@ _MOST_TERMS = 100
 _MOST_TERMS_IF_WIDE = 30
 
 
+@threads.one_blas_thread()
 def select(
     y: Any,
     data: Any = None,
@@ -87,9 +91,8 @@ def select(
     names, memory = [column.name for column in spec.columns], spec.recipe.memory
     needs = needs_of(names, memory)
     kept = kept_columns(keep, names, memory, needs)
-    prepared = _prepare(spec)
+    prepared, candidates = _candidates(_prepare(spec), kept, needs)
     chosen_folds = selection_folds(prepared, folds)
-    candidates = _candidates(prepared, kept, needs)
     with np.errstate(all="ignore"):
         reduced = candidates.reduce()
     most = _most(reduced, spec.response.name, max_terms, int(kept.sum()))
@@ -166,7 +169,6 @@ def _by_column(y: Any, on: Any) -> Any:
 
 
 def _prepare(spec: Specification) -> Prepared:
-    """With its own copy of the data, since validation may come long after."""
     prepared = spec.prepare()
     problem = prepared.problem
     if problem.has_own_design:
@@ -178,30 +180,38 @@ def _prepare(spec: Specification) -> Prepared:
             f"select takes one response series, and {spec.response.name!r} has "
             f"{prepared.layout.cells:,}. Select for each in turn, or use pcr, pls or ridge."
         )
-    values = problem.response.floats()
-    response = Field(values, precision=problem.response.precision)
-    problem = replace(problem, response=response, shared=problem.shared.astype(np.float64))
-    return replace(prepared, problem=problem, copied=True)
+    return prepared
 
 
-def _candidates(prepared: Prepared, kept: Array, needs: Array) -> Candidates:
+def _candidates(prepared: Prepared, kept: Array, needs: Array) -> tuple[Prepared, Candidates]:
+    """Both with their own copy of the data, since validation may come long after."""
     problem = prepared.problem
     forced = np.append(np.arange(prepared.removed), problem.terms[kept])
-    order = np.append(forced, problem.terms[~kept])
-    table = np.column_stack([problem.shared[:, order], problem.response.values.ravel()])
-    known = table[~np.isnan(table[:, -1])]
-    with np.errstate(all="ignore"):
-        names = [problem.names[i] for i in (*order, -1)]
-        refuse_extremes(names, np.einsum("np,np->p", known, known)[:, None], known[:1, :, None])
+    order, values = np.append(forced, problem.terms[~kept]), problem.response.floats()
+    table, columns = np.empty((problem.samples, len(order) + 1)), as_run(order)
+
+    def fill(rows: slice) -> Array:
+        table[rows, :-1], table[rows, -1] = problem.shared[rows, columns], values[rows].ravel()
+        missing = np.isnan(table[rows, -1])
+        known = table[rows][~missing] if missing.any() else table[rows]
+        return np.array([dot(known, known), known[:1].any(axis=0)])
+
+    squares, nonzero = np.sum(threads.run(fill, row_blocks(*table.shape)), axis=0)
+    names = [problem.names[i] for i in (*order, -1)]
+    refuse_extremes(names, squares[:, None], nonzero[None, :, None])
     means = np.zeros(problem.samples, int) if problem.centred else None
-    return Candidates(
+    candidates = Candidates(
         table,
         len(forced),
         np.append(problem.precision[order], problem.response.precision),
-        needs[~kept][:, ~kept],
+        needs[~kept][:, ~kept] if kept.any() else needs,
         np.ones(problem.samples) if problem.weights is None else problem.weights,
         means if problem.strata is None else problem.strata,
+        threads.run,
     )
+    response = Field(values, precision=problem.response.precision)
+    problem = replace(problem, response=response, shared=table[:, as_run(np.argsort(order))])
+    return replace(prepared, problem=problem, copied=True), candidates
 
 
 def _most(reduced: Reduced, response: str, max_terms: int | None, kept: int) -> int:

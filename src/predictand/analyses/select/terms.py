@@ -26,6 +26,8 @@ def needs_of(names: Sequence[str], memory: Memory) -> Array:
         columns[_term(name, memory)].append(column)
     needs = np.zeros((len(names), len(names)), bool)
     for term, own in columns.items():
+        if len(own) == sum(power for _, power in term) == 1:
+            continue
         options = [[(base, k) for k in range(power + 1)] for base, power in term]
         for parts in itertools.product(*options):
             if lower := columns.get(frozenset(part for part in parts if part[1])):

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from predictand.core.arrays import ALL, Array, reciprocal
+from predictand.core.arrays import Array, dot, reciprocal
 from predictand.core.folds import Fold
 from predictand.core.subsets.greedy import informative, widest
 from predictand.core.subsets.search import Search
-from predictand.core.triangles import triangle_of
+from predictand.core.subsets.training import Training, Whole
+from predictand.core.triangles import Runner, in_turn
 
 # A column's independent part is nothing if it is within this many roundings, or this share of it.
 _ROUNDINGS = 8
@@ -29,6 +31,7 @@ class Candidates:
     needs: Array  # (p, p)
     weights: Array  # (n,)
     strata: Array | None  # (n,); None if no mean is fitted
+    run: Runner = in_turn
 
     def take(self, rows: Array) -> Self:
         strata = None if self.strata is None else self.strata[rows]
@@ -36,43 +39,36 @@ class Candidates:
 
     def reduce(self, fold: Fold | None = None) -> "Reduced":
         """Fit the means and the forced columns to the training rows, and take them out."""
-        train = np.isfinite(self.table[:, -1])
-        if fold is not None:
-            train[fold.omitted] = False
         test = np.empty(0, int) if fold is None else fold.test
-        values, held, weights = self.table[train], self.table[test], self.weights[train]
-        rounding = self.precision * np.sqrt(np.einsum("n,np,np->p", weights, values, values))
-        fixed = 0
+        omitted = test if fold is None else fold.omitted
+        matrix, means, lengths, samples = (self._whole and self._whole.without(omitted)) or (
+            Training.of(self.table, self.weights, self.strata, omitted)
+        )
+        held, fixed = self.table.take(test, axis=0), int(np.isfinite(means[:, -1]).sum())
         if self.strata is not None:
-            strata = self.strata[train]
-            means = np.full((self.strata.max() + 1, values.shape[1]), np.nan)
-            for stratum in np.flatnonzero(counts := np.bincount(strata)):
-                rows = ALL if counts[stratum] == len(strata) else strata == stratum
-                means[stratum] = weights[rows] @ values[rows] / weights[rows].sum()
-                values[rows] -= means[stratum]
-            held, fixed = held - means[self.strata[test]], int(np.count_nonzero(counts))
-        values *= np.sqrt(weights)[:, None]
-        tall = len(values) > values.shape[1]
-        matrix = triangle_of(values) if tall else values
-        floor = np.maximum(_ROUNDINGS * rounding, _LEAST_SHARE * np.linalg.norm(matrix, axis=0))
-        # A column that is zero in training has its units from the held rows.
+            held -= means if len(means) == 1 else means[self.strata[test]]
+        rounding = _ROUNDINGS * self.precision * lengths
+        unit = floor = np.maximum(rounding, _LEAST_SHARE * np.sqrt(dot(matrix, matrix)))
         typical = np.sqrt(self.weights.mean())
-        spare = _LEAST_SHARE * typical * np.fmax.reduce(np.abs(held), initial=0)
-        scale = np.append(reciprocal(np.where(floor > 0, floor, spare)[:-1]), 1.0)
-        forced, matrix = np.hsplit(matrix * scale, [self.forced])
-        forced_held, held = np.hsplit(held * scale, [self.forced])
-        left, singular, right = np.linalg.svd(forced, full_matrices=False)
-        left, singular, right = left[:, singular > 1], singular[singular > 1], right[singular > 1]
-        overlap, along = left.T @ matrix, forced_held @ right.T
-        held -= along / singular @ overlap
-        if len(singular) < self.forced:
-            held[typical * np.linalg.norm(forced_held - along @ right, axis=1) > _OFF] = np.nan
-        search = Search(matrix - left @ overlap, self.needs, len(self.needs))
-        live = informative(search)
-        columns, unseen = np.append(live, True), _unseen(search, live, typical * held)[:, live]
-        search = Search(search.matrix[:, columns], self.needs[live][:, live], int(live.sum()))
-        fixed += len(singular)
-        return Reduced(search, live, held[:, columns], unseen, len(values), fixed, floor[-1])
+        if not floor.all():
+            # A column that is zero in training has its units from the held rows.
+            spare = _LEAST_SHARE * typical * np.fmax.reduce(np.abs(held), initial=0)
+            unit = np.where(floor > 0, floor, spare)
+        scale = np.append(reciprocal(unit[:-1]), 1.0)
+        matrix = matrix * scale
+        held *= scale
+        if self.forced:
+            matrix, held, rank = _without_forced(matrix, held, self.forced, typical)
+            fixed += rank
+        search = Search(matrix, self.needs, len(self.needs))
+        live, unseen = informative(search), None
+        if not live.all():
+            held, unseen = held[:, [*live, True]], _unseen(search, live, typical * held)[:, live]
+        return Reduced(search.only(live), live, held, unseen, samples, fixed, floor[-1])
+
+    @cached_property
+    def _whole(self) -> Whole | None:
+        return Whole.of(self.table, self.weights, self.strata, self.run)
 
 
 @dataclass(frozen=True)
@@ -82,17 +78,30 @@ class Reduced:
     search: Search
     live: Array  # (p,) the candidates that are among its columns
     held: Array
-    unseen: Array  # (held rows, columns) no subset with the column can predict the row
+    # (held rows, columns) no subset with the column can predict the row; None if that is never so
+    unseen: Array | None
     samples: int
     fixed: int  # parameters that every subset has
     floor: float  # the length of residuals that are only rounding
 
-    def errors(self, members: Array) -> Array:
-        """Of the held rows, under a fit on some columns; NaN if it cannot predict them."""
-        triangle = self.search.ordered(np.flatnonzero(members))
-        coef = np.linalg.solve(triangle[:-1, :-1], triangle[:-1, -1])
-        errors = self.held[:, -1] - self.held[:, :-1][:, members] @ coef
-        return np.where(self.unseen[:, members].any(axis=1), np.nan, errors)
+    def errors(self, subsets: Array) -> Array:
+        """(subsets, held rows) under fits on some columns; NaN if they cannot predict them.
+
+        Each run of subsets that only grow shares one factorisation.
+        """
+        coef = np.zeros((len(subsets), self.search.columns + 1))
+        breaks = np.flatnonzero((subsets[:-1] & ~subsets[1:]).any(axis=1)) + 1
+        for start, stop in pairwise([0, *breaks, len(subsets)]):
+            sizes = subsets[start:stop].sum(axis=1)
+            order = np.argsort(-subsets[start:stop].sum(axis=0), kind="stable")[: sizes[-1]]
+            triangle = self.search.ordered(order)
+            explained = triangle[:-1, -1:] * (np.arange(len(order))[:, None] < sizes)
+            coef[start:stop, order] = -np.linalg.solve(triangle[:-1, :-1], explained).T
+        coef[:, -1] = 1
+        errors = coef @ self.held.T
+        if self.unseen is not None:
+            errors[subsets @ self.unseen.T] = np.nan
+        return errors
 
     @cached_property
     def noise_variance(self) -> float:
@@ -102,12 +111,28 @@ class Reduced:
         return float(rss / max(self.samples - self.fixed - len(columns), 1))
 
 
+def _without_forced(
+    matrix: Array, held: Array, count: int, typical: float
+) -> tuple[Array, Array, int]:
+    """The other columns of both, less their fit on the first `count`, and the rank of those."""
+    (forced, matrix), (forced_held, held) = np.hsplit(matrix, [count]), np.hsplit(held, [count])
+    left, singular, right = np.linalg.svd(forced, full_matrices=False)
+    left, singular, right = left[:, singular > 1], singular[singular > 1], right[singular > 1]
+    overlap, along = left.T @ matrix, forced_held @ right.T
+    held -= along / singular @ overlap
+    if len(singular) < count:
+        held[typical * np.linalg.norm(forced_held - along @ right, axis=1) > _OFF] = np.nan
+    return matrix - left @ overlap, held, len(singular)
+
+
 def _unseen(search: Search, live: Array, held: Array) -> Array:
     """(m, p) whether a held row has a level of a column's term that training could not fit."""
     unseen = np.zeros((len(held), search.columns), bool)
-    together = search.needs & search.needs.T
-    for idle in np.flatnonzero(~live & (together & live).any(axis=1)):
+    terms = search.terms
+    for idle in np.flatnonzero(~live & np.isin(terms, terms[live])):
         others = np.flatnonzero(search.needs[idle] & live)
         coef = np.linalg.lstsq(search.matrix[:, others], search.matrix[:, idle])[0]
-        unseen |= np.outer(np.abs(held[:, idle] - held[:, others] @ coef) > _OFF, together[idle])
+        unseen |= np.outer(
+            np.abs(held[:, idle] - held[:, others] @ coef) > _OFF, terms == terms[idle]
+        )
     return unseen

@@ -35,7 +35,7 @@ def best_subsets(search: Search, places: int, budget: float, advance: Advance) -
     from predictand.core.kernels import subsets as kernel
 
     stack = kernel.stack_for(search.ordered(np.arange(columns)), search.most)
-    pairs, depth = np.argwhere(search.needs), 0
+    pairs, depth = np.column_stack(search.pairs), 0
     # The kernel comes up for air, so that Ctrl-C is heard.
     for _ in range(math.ceil(budget / _SLICE)):
         depth = kernel.descend(*stack, depth, pairs, leaders.rss, leaders.members, _SLICE)

@@ -4,23 +4,25 @@ Adding a term projects its columns out of the others and of y. Removing one does
 dual basis, the rows of the inverse triangle. So both are one step, which is as accurate as QR.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from predictand.core.arrays import Array, dot, reciprocal
 from predictand.core.subsets.search import Leaders, Search
+from predictand.core.subsets.span import Span
+
+_NONE = np.empty(0, int)
+# A removal must beat the leader of its size by this share, which rounding cannot.
+_GAIN = 1e-9
 
 
 def forward(search: Search, places: int, floating: bool = False) -> Leaders:
     """With `floating`, terms leave again for as long as that beats the best subset of the size."""
     walk = _Walk(search, places, np.zeros(search.columns, bool))
-    rest = search.matrix.copy()
-    while walk.add(rest):
+    span = Span(search.matrix, _NONE, search.most)
+    while walk.add(span):
         # Each removal improves on a leader, so the search cannot go round in circles.
-        if floating and walk.shed(only_to_gain=True):
-            basis = np.linalg.qr(search.matrix[:, :-1][:, walk.inside])[0]
-            rest = search.matrix - basis @ (basis.T @ search.matrix)
+        if floating and walk.may_gain(span) and walk.shed(only_to_gain=True):
+            span = Span(search.matrix, np.flatnonzero(walk.inside), search.most)
     return walk.leaders
 
 
@@ -44,15 +46,14 @@ def informative(search: Search) -> Array:
 
     A category can so be chosen though one of its levels has no samples.
     """
-    live = np.linalg.norm(search.matrix[:, :-1], axis=0) > 1
-    together = search.needs & search.needs.T
-    for first in np.flatnonzero(together.any(axis=1) & ~np.tril(together).any(axis=1)):
-        term = np.append(first, np.flatnonzero(together[first]))
-        columns = np.append(np.flatnonzero(search.needs[first] & ~together[first]), term)
-        rest = search.matrix[:, columns]
+    live, terms = np.sqrt(dot(search.matrix, search.matrix))[:-1] > 1, search.terms
+    for first in np.flatnonzero(np.bincount(terms) > 1):
+        term = np.flatnonzero(terms == first)
+        columns = np.append(np.flatnonzero(search.needs[first] & (terms != first)), term)
+        span = Span(search.matrix[:, [*columns, -1]], _NONE, len(columns))
         for place, column in enumerate(columns):
-            if np.linalg.norm(rest[:, place]) > 1:
-                _project(rest, [place])
+            if span.squares[place] > 1:
+                span.take(place)
             elif column in term:
                 live[column] = False
     return live
@@ -64,22 +65,30 @@ class _Walk:
     def __init__(self, search: Search, places: int, inside: Array) -> None:
         self.search, self.inside = search, inside
         self.leaders = Leaders.empty(search, places)
-        self.together = (search.needs & search.needs.T) | np.eye(search.columns, dtype=bool)
-        self.firsts = ~np.tril(self.together, -1).any(axis=1)
-        self.widths = self.together.sum(axis=1)
-        self.children, self.parents = np.nonzero(search.needs & ~self.together)
+        self.terms, (children, parents) = search.terms, search.pairs
+        self.widths = np.bincount(self.terms, minlength=search.columns)[self.terms]
+        self.firsts = self.terms == np.arange(search.columns)
+        self.is_plain = bool(self.firsts.all())
+        apart = self.terms[children] != self.terms[parents]
+        self.children, self.parents = children[apart], parents[apart]
 
-    def add(self, rest: Array) -> bool:
+    def add(self, span: Span) -> bool:
         """Take in the term that explains most for each of its columns, if any can enter."""
         able = self.firsts & ~self.inside & (self.widths <= self.search.most - self.inside.sum())
         able[self.children[~self.inside[self.parents]]] = False
-        terms, gains = self._ranked(rest, able, shortest=1, sign=-1)
+        terms, gains = self._ranked(span, able, shortest=1, sign=-1)
         if not len(terms):
             return False
-        _project(rest, np.flatnonzero(self.together[terms[0]]))
-        self._offer(terms, np.maximum(rest[:, -1] @ rest[:, -1] + (gains[0] - gains), 0))
-        self.inside = self.inside | self.together[terms[0]]
+        self._take(span, terms[0])
+        self._offer(terms, np.maximum(span.residual @ span.residual + (gains[0] - gains), 0))
+        self.inside = self.inside | (self.terms == terms[0])
         return True
+
+    def may_gain(self, span: Span) -> bool:
+        """A quick look at whether `shed` could. No term loses less than one of its columns."""
+        rss, size = span.residual @ span.residual + span.least_loss(), len(span.taken)
+        smaller = self.leaders.rss[size - 1 if self.is_plain else 0 : size, 0]
+        return bool(rss < smaller.max() * (1 - _GAIN / 2))
 
     def shed(self, only_to_gain: bool) -> bool:
         """Take out the weakest term again and again. Says whether any went."""
@@ -87,27 +96,26 @@ class _Walk:
         triangle = self.search.ordered(columns)
         dual = np.zeros((len(columns), self.search.columns + 1))
         dual[:, columns], dual[:, -1] = np.linalg.inv(triangle[:-1, :-1]).T, triangle[:-1, -1]
-        rss = triangle[-1, -1] ** 2
+        rss, span = triangle[-1, -1] ** 2, Span(dual, _NONE, len(columns))
         self.leaders.offer(rss, self.inside)
         while self.inside.any():
             able = self.firsts & self.inside
             able[self.parents[self.inside[self.children]]] = False
-            terms, losses = self._ranked(dual, able, shortest=0, sign=1)
-            smaller = self.inside & ~self.together[terms[0]]
-            if only_to_gain and rss + losses[0] >= self.leaders.rss[smaller.sum(), 0] * (1 - 1e-9):
+            terms, losses = self._ranked(span, able, shortest=0, sign=1)
+            smaller = self.inside & (self.terms != terms[0])
+            if only_to_gain and rss + losses[0] >= self.leaders.rss[smaller.sum(), 0] * (1 - _GAIN):
                 break
             self._offer(terms, rss + losses)
-            _project(dual, np.flatnonzero(self.together[terms[0]]))
+            self._take(span, terms[0])
             self.inside, rss = smaller, rss + losses[0]
         return bool(self.inside.sum() < len(columns))
 
-    def _ranked(self, matrix: Array, able: Array, shortest: int, sign: int) -> tuple[Array, Array]:
+    def _ranked(self, span: Span, able: Array, shortest: int, sign: int) -> tuple[Array, Array]:
         """The leading terms by sign × the share of y's square that each column spans, and those."""
-        x, y = matrix[:, :-1], matrix[:, -1]
-        squares = dot(x, x)
-        spanned = (y @ x) ** 2 * reciprocal(squares)
+        y, squares = span.residual, span.squares.copy()
+        spanned = (y @ span.x) ** 2 * reciprocal(squares)
         for term in np.flatnonzero(able & (self.widths > 1)):
-            basis, triangle = np.linalg.qr(x[:, self.together[term]])
+            basis, triangle = np.linalg.qr(span.rest(self.terms == term))
             spanned[term] = np.sum((y @ basis) ** 2)
             squares[term] = np.min(np.diag(triangle) ** 2) * (len(triangle) == self.widths[term])
         terms = np.flatnonzero(able & (squares > shortest))
@@ -117,11 +125,8 @@ class _Walk:
 
     def _offer(self, terms: Array, rss: Array) -> None:
         for term, value in zip(terms, rss, strict=True):
-            self.leaders.offer(value, self.inside ^ self.together[term])
+            self.leaders.offer(value, self.inside ^ (self.terms == term))
 
-
-def _project(matrix: Array, columns: Iterable[int]) -> None:
-    """Take what some columns span out of all."""
-    for column in columns:
-        direction = matrix[:, column] / np.linalg.norm(matrix[:, column])
-        matrix -= np.outer(direction, direction @ matrix)
+    def _take(self, span: Span, term: int) -> None:
+        for column in np.flatnonzero(self.terms == term):
+            span.take(int(column))

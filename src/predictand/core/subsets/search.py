@@ -23,6 +23,24 @@ class Search(NamedTuple):
     def columns(self) -> int:
         return len(self.needs)
 
+    @property
+    def pairs(self) -> tuple[Array, Array]:
+        """Each column that needs another, and that other."""
+        return np.divmod(np.flatnonzero(self.needs), max(self.columns, 1))
+
+    @property
+    def terms(self) -> Array:
+        """(p,) the first column of each one's term."""
+        (column, other), firsts = self.pairs, np.arange(self.columns)
+        mutual = self.needs[other, column]
+        np.minimum.at(firsts, column[mutual], other[mutual])
+        return firsts
+
+    def only(self, live: Array) -> "Search":
+        if live.all():
+            return self
+        return Search(self.matrix[:, [*live, True]], self.needs[live][:, live], int(live.sum()))
+
     def ordered(self, order: Array) -> Array:
         """The square triangle for the columns in another order, then y."""
         triangle = np.zeros((len(order) + 1,) * 2)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from predictand.core.arrays import Array
-from predictand.core.folds import Fold, Folds
+from predictand.core.folds import Fold, Folds, as_run
 from predictand.core.subsets.candidates import Candidates, Reduced
 from predictand.core.subsets.exact import best_subsets
 from predictand.core.subsets.greedy import backward, forward
@@ -46,11 +47,16 @@ def curve(trials: Sequence[Trial], sizes: Array) -> Array:
     Sizes are compared on the same samples, since one that escaped a hard sample would win by that.
     A size that cannot predict most of them is left out instead.
     """
-    parts = (trial.errors[np.searchsorted(trial.sizes, sizes, "right") - 1] for trial in trials)
-    errors = np.hstack([np.empty((len(sizes), 0)), *parts])
-    known = np.isfinite(errors)
+    edges = np.cumsum([0, *(trial.errors.shape[1] for trial in trials)])
+    errors = np.empty((len(sizes), edges[-1]))
+    for trial, (start, stop) in zip(trials, pairwise(edges), strict=True):
+        rows = as_run(np.searchsorted(trial.sizes, sizes, "right") - 1)
+        errors[:, start:stop] = trial.errors[rows]
+    if (known := np.isfinite(errors)).all():
+        return errors
     able = 2 * known.sum(axis=1) > known.sum(axis=1).max()
-    return np.where(able[:, None] & known[able].all(axis=0), errors, np.nan)
+    errors[~able], errors[:, ~known[able].all(axis=0)] = np.nan, np.nan
+    return errors
 
 
 @dataclass(frozen=True)
@@ -97,9 +103,17 @@ class Procedure:
 
     def by_curve(self, errors: Array, candidates: Candidates, folds: Folds, floor: float) -> int:
         """Which row of a curve wins. Where errors are only rounding, the first does."""
-        mse, stderr = mean_square(errors[..., None], candidates.weights, folds)
+        # Every row that has errors at all has them for the same samples.
+        weights, scored = candidates.weights[folds.tested], errors
+        if not np.isfinite(errors.sum()):
+            known = np.isfinite(errors).any(axis=0)
+            weights, scored = weights[known], errors[:, known]
+        mse = np.array([(row * weights) @ row for row in scored]) / weights.sum()
         mse = np.maximum(mse, floor**2 / candidates.weights.sum())
-        return int(choose(mse * (1 + 1e-10 * np.arange(len(mse)))[:, None], stderr, self.rule)[0])
+        mse = (mse * (1 + 1e-10 * np.arange(len(mse))))[:, None]
+        best = choose(mse, np.zeros_like(mse), "min")[0]
+        stderr = mean_square(errors[best, :, None], candidates.weights, folds)[1]
+        return int(choose(mse, np.broadcast_to(stderr, mse.shape), self.rule)[0])
 
     def nested(
         self, candidates: Candidates, fold: Fold, trial: Trial, inner: Folds, run: Runner
@@ -118,6 +132,6 @@ class Procedure:
     def _trial(self, candidates: Candidates, fold: Fold) -> Trial:
         leaders = self.search(reduced := candidates.reduce(fold))
         sizes = leaders.sizes
-        errors = np.array([reduced.errors(members) for members in leaders.members[sizes, 0]])
+        errors = reduced.errors(leaders.members[sizes, 0])
         information = self.information(reduced, leaders.rss[sizes, 0], sizes)
         return Trial(sizes, errors, information, reduced.floor)

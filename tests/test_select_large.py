@@ -1,0 +1,62 @@
+"""Selection in tall and wide tables, against refitting every candidate."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold
+
+import predictand as pt
+
+
+def refitted(y, x, weights, intercept, columns, rows):
+    """The residuals of all samples, from a fit to some."""
+    design = x[:, columns] - intercept * x[rows][:, columns].mean(axis=0)
+    design = np.column_stack([design / np.abs(design).max(axis=0), np.full(len(y), intercept)])
+    root = np.sqrt(weights[rows])
+    return y - design @ np.linalg.lstsq(design[rows] * root[:, None], y[rows] * root)[0]
+
+
+def forward(y, x, weights, intercept, rows, most):
+    def rss(columns):
+        return weights[rows] @ refitted(y, x, weights, intercept, columns, rows)[rows] ** 2
+
+    chosen = []
+    for _ in range(most):
+        chosen = min(([*chosen, j] for j in range(x.shape[1]) if j not in chosen), key=rss)
+        yield chosen, rss(chosen)
+
+
+@pytest.mark.parametrize(
+    "trait", ["plain", "weights", "no intercept", "gaps", "one fold", "collinear", "exact"]
+)
+def test_the_curve_of_a_tall_table(rng, trait):
+    x = rng.normal(size=(4000, 5))
+    if trait == "one fold":
+        x[1000:, 2] *= 1e-5
+    if trait == "collinear":
+        x[:, 1] = x[:, 0] + 1e-5 * x[:, 1]
+    y = x @ [3, 2, 1, 0.5, 0] + (1e-5 if trait == "exact" else 1) * rng.normal(size=len(x))
+    x = (x + np.array([0, 0, 0, 1e4 * (trait != "no intercept"), 5])) * [1, 1, 1e-8, 1, 1e9]
+    y[rng.random(len(y)) < 0.1 * (trait == "gaps")] = np.nan
+    weights = 0.1 + rng.random(len(y)) if trait == "weights" else np.ones(len(y))
+    intercept, known = trait != "no intercept", np.flatnonzero(np.isfinite(y))
+    options = {"weights": weights, "intercept": intercept, "folds": KFold(4)}
+    found = pt.select(y, on=x, method="forward", **options)
+
+    assert_allclose(
+        found.rss, [rss for _, rss in forward(y, x, weights, intercept, known, 5)], 1e-8
+    )
+    predictions = np.full((5, len(y)), np.nan)
+    for train, test in KFold(4).split(x):
+        train = np.intersect1d(train, known)
+        for size, (columns, _) in enumerate(forward(y, x, weights, intercept, train, 5)):
+            predictions[size, test] = (y - refitted(y, x, weights, intercept, columns, train))[test]
+    assert_allclose(found.cv.predictions[:, known], predictions[:, known], 1e-7, 1e-7)
+
+
+def test_forward_selection_among_nearly_equal_columns(rng):
+    x = rng.normal(size=(40, 1)) + np.cumsum(1e-5 * rng.normal(size=(40, 80)), axis=1)
+    y = 1e5 * (x[:, 60] - x[:, 20]) + rng.normal(size=40)
+    found = pt.select(y, on=x, method="forward", criterion="bic", max_terms=8)
+    expected = [rss for _, rss in forward(y, x, np.ones(40), True, np.arange(40), 8)]
+    assert_allclose(found.rss, expected, 1e-8)
