@@ -7,7 +7,7 @@ from oracles import labelled, red_noise, with_gaps
 from scipy import ndimage
 
 import predictand as pt
-from predictand.core.surrogates import random_turns, squared_correlations
+from predictand.core.surrogates import cross_spectra, random_turns
 
 CALLS = {
     "correlate": lambda field, index: pt.correlate(index, field),
@@ -49,14 +49,11 @@ def test_the_matrix_product_is_a_correlation_with_real_surrogates(rng, samples):
     x, y = rng.normal(size=(2, samples))
     x, y = x - x.mean(), y - y.mean()
     turns = random_turns(samples, 5, rng)
-    cosine, minus_sine = np.split(turns, 2, axis=1)
-    surrogates = np.fft.irfft(np.fft.rfft(x) * (cosine - 1j * minus_sine), samples)
+    surrogates = np.fft.irfft(np.fft.rfft(x) * (turns[:, ::2] + 1j * turns[:, 1::2]), samples)
     expected = [pt.correlate(surrogate, y).r2 for surrogate in surrogates]
-    assert_allclose(
-        squared_correlations(turns, x[:, None], y[:, None], np.ones(samples - 1, bool), 0)[0],
-        expected,
-        1e-3,
-    )
+    present = np.ones((samples, 1), bool)
+    cross = cross_spectra(x[:, None], y[:, None], present, np.ones(samples - 1, bool), 0)
+    assert_allclose((turns @ cross[0]) ** 2, expected, 1e-3)
 
 
 def test_a_regression_on_time_is_tested_as_a_trend(rng):

@@ -67,14 +67,15 @@ def field_test(
     critical_r2, strength = None, 0.0
     if found := local.correlations:
         critical_r2 = np.tanh(critical_z(1 - alpha, found.dof, found.scale)) ** 2
-        strength = areas @ np.nan_to_num(found.r**2)
+        # Not by BLAS, whose threads would go on spinning beside the pool's.
+        strength = np.nansum(areas * found.r**2)
 
     adjacent = np.diff(prepared.timeline.steps(prepared.positions)) == 1
     experiment = Experiment(prepared.problem, prepared.restate, adjacent, areas, critical_r2, alpha)
     with progress_bar("Field test", len(areas), progress) as advance:
         null, strengths = experiment.run(surrogates, seed, advance)
     null.flags.writeable = False
-    fraction = float(areas @ (local.pvalue < alpha))
+    fraction = float(areas[local.pvalue < alpha].sum())
     # The observed map counts as one of the draws. Mean r² decides between equal fractions.
     as_large = np.where(np.abs(null - fraction) < 1e-9, strengths >= strength, null > fraction)
     pvalue = (1 + int(as_large.sum())) / (1 + surrogates) if fraction else 1.0

@@ -13,45 +13,45 @@ from predictand.core.arrays import Array, dot, reciprocal
 
 
 def random_turns(samples: int, surrogates: int, rng: np.random.Generator) -> Array:
-    """(surrogates, 2·frequencies) cos φ, then −sin φ."""
+    """(surrogates, 2·frequencies) cos φ and sin φ, in turn."""
     phases = rng.uniform(0, 2 * np.pi, (surrogates, samples // 2 + 1))
     # A real series can only change sign at frequency zero and at the Nyquist frequency.
     real = [0, -1] if samples % 2 == 0 else [0]
     phases[:, real] = np.pi * (phases[:, real] > np.pi)
-    return np.hstack([np.cos(phases), -np.sin(phases)]).astype(np.float32)
+    phases = phases.astype(np.float32)
+    return np.stack([np.cos(phases), np.sin(phases)], axis=-1).reshape(surrogates, -1)
 
 
-def squared_correlations(turns: Array, x: Array, y: Array, adjacent: Array, others: int) -> Array:
-    """(c, surrogates) r² of y with each surrogate of x.
+def cross_spectra(x: Array, y: Array, present: Array, adjacent: Array, others: int) -> Array:
+    """(c, 2·frequencies) whose product with a surrogate's turns is its r with y.
 
-    `x` and `y` are (n, c) with NaN at gaps, and have had `others` columns taken out.
-    `adjacent` (n − 1,) says which samples are one step from the next.
+    `y` (n, c) and `x` (n, c or 1) are zero where `present`, which is shaped as `x`, is false. They
+    have had `others` columns taken out. `adjacent` (n − 1,) says which samples are one step from
+    the next.
     """
-    present = ~np.isnan(x + y)
-    of_x, of_y = (_unit_spectrum(np.where(present, series, 0)) for series in (x, y))
-    cross = of_x * of_y.conj()
+    n, of_x, of_y = len(x), _unit_spectrum(x), _unit_spectrum(y)
+    # Each of these frequencies stands for its negative too.
+    of_x[:, 1 : (n + 1) // 2] *= 2
+    of_y *= np.conjugate(of_x, out=of_x)
+    cross = of_y.view(np.float32)
 
     # Turning moves values into the gaps. With B = Σ ρx·ρy over lags other than 0, the variance of
     # r is (1 + B)/n for a surrogate, but (1 + B/kept)/count for x, where `kept` is the share of
     # neighbours that are present.
-    n, count = len(x), present.sum(axis=0)
-    kept = np.maximum(
-        (present[1:] & present[:-1] & adjacent[:, None]).sum(axis=0) / np.maximum(count - 1, 1),
-        1 / n,
-    )
-    both = n / 2 * dot(np.abs(cross), np.abs(cross))
+    count = present.sum(axis=0, dtype=np.int32)
+    neighbours = (present[1:] & present[:-1])[adjacent].sum(axis=0, dtype=np.int32)
+    kept = np.maximum(neighbours / np.maximum(count - 1, 1), 1 / n)
+    both = n / 2 * np.vecdot(cross, cross)
     widening = np.where(both > 1, (1 + (both - 1) / kept) / both, 1)
     # A column taken out of both series leaves them the same hole, which turning fills. If it is
     # as persistent as they are, the hole is worth 1 + B samples.
     widening *= n * reciprocal(np.maximum(count - others * np.maximum(both, 1), count / 4))
-    cross *= np.sqrt(widening, dtype=np.float32)
-    r = np.vstack([cross.real, cross.imag]).T @ turns.T
-    return np.square(r, out=r)
+    cross *= np.sqrt(widening, dtype=np.float32)[:, None]
+    return cross
 
 
 def _unit_spectrum(series: Array) -> Array:
-    """One-sided Fourier coefficients whose squares add up to 1."""
-    unit = series * reciprocal(np.sqrt(dot(series, series)))
-    spectrum = fft.rfft(unit.astype(np.float32), axis=0, norm="ortho")
-    spectrum[1 : (len(series) + 1) // 2] *= np.float32(2**0.5)
-    return spectrum
+    """(c, frequencies) of series that are scaled to length 1."""
+    unit = np.empty(series.shape, np.float32)
+    np.multiply(series, reciprocal(np.sqrt(dot(series, series))), out=unit, casting="same_kind")
+    return np.ascontiguousarray(fft.rfft(unit.T, norm="ortho"))

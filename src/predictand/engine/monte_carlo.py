@@ -5,13 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from predictand.core.arrays import Array
-from predictand.core.problem import Problem
-from predictand.core.surrogates import random_turns, squared_correlations
-from predictand.engine import threads
+from predictand.core.arrays import Array, zero_gaps
+from predictand.core.problem import Field, Problem
+from predictand.core.surrogates import cross_spectra, random_turns
+from predictand.engine import threads, tiles
 from predictand.engine.job import Restatement
-from predictand.engine.remainders import remainder
-from predictand.engine.tiles import Tile, narrow_tiles
+from predictand.engine.remainders import is_only_mean, less_mean, remainder, values_of
+from predictand.engine.tiles import Tile
+
+# Each matrix product packs all the turns afresh, so it should serve this many cells.
+_CELLS_A_PRODUCT = 512
+_MOST_CELLS = 640
 
 
 @dataclass(frozen=True)
@@ -39,18 +43,55 @@ class Experiment:
             advance(tile.cells.stop - tile.cells.start)
             return found
 
-        return np.sum(threads.run(totals, narrow_tiles(self.problem, surrogates)), axis=0)
+        narrow = 4 * tiles.BLOCK_VALUES // self.problem.samples
+        width = max(narrow, min(8 * narrow, _CELLS_A_PRODUCT), 1)
+        return np.sum(threads.run(totals, list(tiles.cut(self.problem.grid, width))), axis=0)
 
     def _totals(self, tile: Tile, cells: Array, turns: Array) -> Array:
-        part = self.problem.tile(tile.box).select(cells)
+        cross, areas = self._spectra(tile, cells), self.areas[tile.cells][cells]
+        surrogates, totals = len(turns), np.zeros((2, len(turns)))
+        rank = int(np.quantile(np.arange(surrogates), 1 - self.alpha, method="lower"))
+        products = -(-len(cells) // min(_MOST_CELLS, 2**22 // surrogates))
+        step = -(-len(cells) // products)
+        space = np.empty((step, surrogates), np.float32)
+        for start in range(0, len(cells), step):
+            some = slice(start, start + step)
+            r2 = np.matmul(cross[some], turns.T, out=space[: len(areas[some])])
+            np.square(r2, out=r2)
+            totals[1] += areas[some].astype(np.float32) @ r2
+            if self.critical_r2 is None:
+                critical = np.partition(r2, rank)[:, rank]
+            else:
+                critical = self.critical_r2[tile.cells][cells[some]].astype(np.float32)
+            totals[0] += _area(areas[some], np.greater(r2, critical[:, None], out=r2))
+        return totals
+
+    def _spectra(self, tile: Tile, cells: Array) -> Array:
+        part = self.problem.tile(tile.box).select(cells).with_fields(Field.gathered)
         part = self.restate(part) if self.restate else part
-        root = np.sqrt(part.weigh(part.present()))
-        x = remainder(part, part.terms[0], part.nuisance)
-        y = remainder(part, -1, part.nuisance | (self.critical_r2 is None))
-        r2 = squared_correlations(turns, x * root, y * root, self.adjacent, part.columns - 1)
-        if self.critical_r2 is None:
-            critical = np.quantile(r2, 1 - self.alpha, axis=1, method="lower")
-        else:
-            critical = self.critical_r2[tile.cells][cells]
-        areas = self.areas[tile.cells][cells]
-        return np.array([areas @ (r2 > critical[:, None]), areas.astype(r2.dtype) @ r2])
+        present = part.present()
+        y = _series(part, -1, part.nuisance | (self.critical_r2 is None), present)
+        if not part.has_own_design and (present == present[:, :1]).all():
+            part, present = part.select(np.zeros(1, int)), present[:, :1]
+        x = _series(part, part.terms[0], part.nuisance, present)
+        return cross_spectra(x, y, present, self.adjacent, part.columns - 1)
+
+
+def _series(part: Problem, variable: int, columns: Array, present: Array) -> Array:
+    """(n, c) a variable less some columns, weighted, and zero at gaps."""
+    if is_only_mean(part, columns):
+        values = less_mean(part, values_of(part, variable), present)
+    else:
+        values = np.array(remainder(part, variable, columns), np.float64)
+        zero_gaps([values], values == values)
+    if part.weights is not None or part.own_weights:
+        values *= np.sqrt(part.weigh(present))
+    return values
+
+
+def _area(areas: Array, passed: Array) -> Array:
+    """areas·passed to 12 digits in float32, in which whole numbers add up exactly."""
+    grain = areas.max() * len(areas) / 2**23
+    whole = np.round(areas / grain)
+    parts = np.array([whole, areas / grain - whole], np.float32) @ passed
+    return grain * parts.sum(axis=0, dtype=np.float64)

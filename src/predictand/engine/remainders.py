@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from predictand.core.arrays import Array, dot, reciprocal
+from predictand.core.arrays import Array, dot, reciprocal, zero_gaps
 from predictand.core.problem import Field, Problem
 from predictand.core.ranks import ranks
 from predictand.engine.fit import residuals_of
@@ -22,12 +22,9 @@ def remainder(tile: Problem, variable: int, columns: Array, values: Array | None
         lambda field: replace(field, values=field.read(), rows=None, cells=None)
     )
     present, values = tile.present(), values_of(tile, variable) if values is None else values
+    if is_only_mean(tile, columns):
+        return np.where(present, less_mean(tile, values, present), np.nan)
     values = np.where(present, values, np.nan)
-    if tile.centred and tile.strata is None and not columns.any():
-        # A mean needs no fit. About one of its own values, a constant is exactly zero.
-        shifted, w = values - np.fmax.reduce(values).astype(np.float64), tile.weigh(present)
-        shifted -= dot(w, np.where(present, shifted, 0)) * reciprocal(w.sum(axis=0))
-        return shifted
     shared, own = np.split(columns, [tile.shared.shape[1]])
     precision = (*tile.precision, *(field.precision for field in (*tile.own, tile.response)))
     bare = replace(
@@ -42,6 +39,29 @@ def remainder(tile: Problem, variable: int, columns: Array, values: Array | None
         tails=None,
     )
     return residuals_of(bare)
+
+
+def is_only_mean(tile: Problem, columns: Array) -> bool:
+    """Whether a remainder needs no fit."""
+    return tile.centred and tile.strata is None and not columns.any()
+
+
+def less_mean(tile: Problem, values: Array, present: Array) -> Array:
+    """(n, c) zero at gaps. About one of its own values, a constant is exactly zero."""
+    whole, cells = bool(present.all()), np.arange(present.shape[1])
+    origin = np.broadcast_to(values, present.shape)[0 if whole else present.argmax(axis=0), cells]
+    shifted = np.subtract(values, origin, dtype=np.float64)
+    if not whole:
+        zero_gaps([shifted], present)
+    if tile.weights is None and tile.own_weights is None:
+        count = len(present) if whole else np.maximum(present.sum(axis=0, dtype=np.int32), 1)
+        shifted -= shifted.sum(axis=0) / count
+    else:
+        w = tile.weigh(present)
+        shifted -= dot(w, shifted) * reciprocal(w.sum(axis=0))
+    if not whole:
+        zero_gaps([shifted], present)
+    return shifted
 
 
 def in_ranks(tile: Problem, removed: int) -> Problem:
