@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from predictand import cf
+from predictand.core.arrays import Array
+from predictand.engine import threads
 from predictand.errors import InputError
 from predictand.files.read import account
 from predictand.files.stores import refusing_damage
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 # A variable with more values is judged from evenly spaced slices of about this many.
 MOST_VALUES = 2**27
 _MOST_GAPS = 5
+_PIECE = 2**20
 
 
 @dataclass(frozen=True)
@@ -155,8 +158,6 @@ def _column(column: pd.Series, units: str | None) -> Contents:
 
 
 def _array(array: xr.DataArray) -> Contents:
-    import xarray as xr
-
     part = array
     for dim, size in array.sizes.items():
         if part.size > MOST_VALUES:
@@ -164,20 +165,45 @@ def _array(array: xr.DataArray) -> Contents:
             count = max(size * MOST_VALUES // part.size, 1)
             part = part.isel({dim: np.linspace(0, size - 1, count).round().astype(int)})
     is_numeric = array.dtype.kind in "iuf"
-    figures = {"missing": part.isnull().sum()}
     if is_numeric and part.size:
-        # Infinities stand in for NaN, since a chunk with nothing else makes NumPy warn.
-        figures["min"] = part.fillna(np.inf).min(skipna=False)
-        figures["max"] = part.fillna(-np.inf).max(skipna=False)
-    missing, *extremes = (
-        value.item() for value in xr.Dataset(figures).reset_coords(drop=True).compute().values()
-    )
+        missing, *extremes = _survey(part)
+    else:
+        missing, extremes = float(part.isnull().sum()), []
     kind = "numbers" if is_numeric else "dates" if array.dtype.kind == "M" else "labels"
     units, long_name = (str(array.attrs.get(key, "")) or None for key in ("units", "long_name"))
     dims = tuple(map(str, array.dims))
     return Contents(
-        kind, dims, units, long_name, array.size, part.size, missing, *_finite(*extremes)
+        kind, dims, units, long_name, array.size, part.size, int(missing), *_finite(*extremes)
     )
+
+
+def _survey(array: xr.DataArray) -> tuple[float, float, float]:
+    """How many numbers are missing, and the extremes of the others."""
+    if array.chunks:
+        from dask.base import compute
+        from dask.delayed import delayed
+
+        found = compute(*map(delayed(_survey_block), array.data.to_delayed().ravel()))
+    else:
+        flat = array.values.ravel("K")
+        found = threads.run(
+            _survey_block, [flat[part] for part in threads.parts(flat.size, flat.size)]
+        )
+    missing, least, most = np.transpose(found)
+    return missing.sum(), np.fmin.reduce(least), np.fmax.reduce(most)
+
+
+def _survey_block(values: Array) -> Array:
+    """In pieces that stay in cache for all three passes."""
+    flat, found = np.ravel(values, "K"), np.array([0, np.nan, np.nan])
+    for start in range(0, flat.size, _PIECE):
+        piece = flat[start : start + _PIECE]
+        found[0] += np.count_nonzero(piece != piece)
+        found[1:] = (
+            np.fmin(found[1], np.fmin.reduce(piece)),
+            np.fmax(found[2], np.fmax.reduce(piece)),
+        )
+    return found
 
 
 def _finite(*values: Any) -> tuple[float | None, ...]:
