@@ -49,9 +49,10 @@ def harmonics_of(period: Any, n: Any, timeline: Timeline, positions: Array) -> l
     for given, count in zip(periods, counts, strict=True):
         base, length, unit, ruler = _measure(given, timeline)
         cycles = ruler.at(timeline, positions)
-        step = _even_step(cycles, timeline.steps(positions))
+        step = _even_step(cycles, timeline, positions)
+        record = np.ptp(cycles)
         for order in range(1, count + 1):
-            span = order * np.ptp(cycles)
+            span = order * record
             if not (np.abs(spans - span) < _SAME * min(span, 1)).any():
                 spans = np.append(spans, span)
                 terms = tuple(
@@ -125,14 +126,19 @@ def _refuse_count_of_samples(length: float, timeline: Timeline) -> None:
         )
 
 
-def _even_step(cycles: Array, steps: Array) -> float:
+def _even_step(cycles: Array, timeline: Timeline, positions: Array) -> float:
     """The share of a cycle between neighbours on an even grid. NaN if the times lie on none."""
-    distinct = np.append(True, np.diff(cycles) > 0)
-    if not distinct.all():
-        cycles = cycles[distinct]
-        steps = np.round((cycles - cycles[0]) / np.diff(cycles).min(initial=np.inf))
-    if len(cycles) < 2:
+    gaps = np.diff(cycles)
+    if not (distinct := gaps > 0).any():
         return np.nan
+    if not distinct.all():
+        cycles = cycles[np.append(True, distinct)]
+        steps = np.round((cycles - cycles[0]) / np.diff(cycles).min())
+    elif len(cycles) == len(timeline.keys) and np.mean(gaps < 2 * gaps.min()) < 0.1:
+        # The grid's step is a usual gap, and none could be as short as half of it.
+        return np.nan
+    else:
+        steps = timeline.steps(positions)
     step = np.ptp(cycles) / steps[-1]
     return step if np.abs(cycles - cycles[0] - step * steps).max() < 0.15 * step else np.nan
 
