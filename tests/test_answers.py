@@ -1,5 +1,7 @@
 """What is asked of a finished fit, by the routes that large ones take."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -51,3 +53,10 @@ def test_the_folds_of_a_tall_table_against_refits(rng, grouped):
         train = np.setdiff1d(np.flatnonzero(~np.isnan(y)), test)
         expected = design[test] @ np.linalg.lstsq(design[train], y[train])[0]
         assert_allclose(found[test], expected + 0 * y[test], atol=1e-10)
+
+
+def test_a_wide_fit_keeps_little_more_than_its_table(rng):
+    y, x = rng.normal(size=300), rng.normal(size=(300, 200))
+    fit = pt.regress(y, on=x)
+    assert len(pickle.dumps(fit)) < 2 * x.nbytes
+    assert_allclose(fit.condition_number, np.linalg.cond(stats.zscore(x)))

@@ -1,6 +1,7 @@
 """Predictions that are large enough to be made in blocks, and that are made only when read."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -137,3 +138,40 @@ def test_one_fit_takes_a_field_of_weights(rng):
     fit = pt.regress(y, on=x, errors="hc3")
     alone = fit.predict(x, weights=weights[:, 2]).upper
     assert_allclose(fit.predict(x, weights=weights).upper[:, 2], alone)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_predictor_that_a_cell_only_saw_at_zero_may_stay_at_zero(seed):
+    rng = np.random.default_rng(seed)
+    x = (rng.random((12, 2)) > 0.7) * 1.0
+    y = with_gaps(rng.normal(size=(12, 300)), rng, 0.3)
+    fit = pt.regress(y, on=x)
+    found, seen = fit.predict(x), ~np.isnan(fit.fitted)
+    assert_allclose(found.mean[seen], fit.fitted[seen], atol=1e-12)
+    assert not found.extrapolating[seen].any()
+    never = (x[:, 0] @ seen == 0) & seen.any(axis=0)
+    assert np.isnan(fit.predict([[1e-9, 0]]).mean[0, never]).all()
+
+
+def test_a_huge_cell_of_a_predictor_field_costs_the_others_no_digits(rng):
+    x, new, y = rng.normal(size=(3, 40, 5))
+    x[:, 0] = new[:, 0] = 1e20
+    found = pt.regress(y, on={"a": x}).predict({"a": new})
+    assert_like_textbook(found, y[:, 3], x[:, 3:4], new[:, 3:4], (3,))
+    assert_allclose(
+        found.distance[:, 3], pt.regress(y[:, 3], on=x[:, 3]).predict(new[:, 3]).distance
+    )
+
+
+@pytest.mark.parametrize("cells", [40, 3000])
+def test_one_sample_needs_little_memory_beside_the_fit(rng, cells):
+    x = rng.normal(size=(30, 10))
+    fit = pt.regress(rng.normal(size=(30, cells)), on=x, errors="hc3")
+    fit.predict(x[:1]).to_dict()
+    tracemalloc.start()
+    found = fit.predict(x[:1])
+    assert np.isfinite(found.upper).all()
+    held, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 80_000
+    assert peak < 4e6

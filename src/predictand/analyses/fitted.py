@@ -22,6 +22,7 @@ from predictand.errors import UnavailableError
 from predictand.inputs.prepare import Prepared
 
 _PROBES = 4096
+_SMALL_SOLUTION = 2**17
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,7 @@ class Fitted:
                 plan = replace(plan, inspections={**inspections, **wanted}, hold=hold)
             elif not (symmetric or prepared.restate or prepared.problem.is_chunked):
                 kept = {**inspections, **kept_by(prepared.errors)}
-                if prepared.layout.cells <= TABLE_CELLS:
-                    # A table's solution is small, and spares its summary a second fit.
+                if _has_small_solution(prepared):
                     kept["solved"] = Solved.of
                 plan = replace(plan, inspections=kept)
             jobs.append((prepared.problem, plan))
@@ -145,6 +145,13 @@ def _inspections(prepared: Prepared) -> dict[str, Inspection]:
     """Those that only some uses of a fit need."""
     learner: dict[str, Inspection] = {"predictor": partial(learn, errors=prepared.errors)}
     return learner | ({"condition": condition_numbers} if len(prepared.problem.terms) > 1 else {})
+
+
+def _has_small_solution(prepared: Prepared) -> bool:
+    """Whether it is worth keeping, to spare a summary a second fit. It is seven square matrices."""
+    problem, cells = prepared.problem, prepared.layout.cells
+    size = 7 * cells * problem.columns**2
+    return cells <= TABLE_CELLS and size <= max(problem.shared.size, _SMALL_SOLUTION)
 
 
 def _probe(prepared: Prepared) -> list[Array]:

@@ -84,21 +84,27 @@ class Quadratic(NamedTuple):
 class Frame(NamedTuple):
     """The predictors with the shared ones first, each measured from a typical value.
 
-    Such differences keep their digits when the means are large.
+    Such differences keep their digits when the means are large. A field has one in each cell.
     """
 
     order: Array
-    origin: Array  # (p,) in that order
+    origin: Array  # (s,) of the shared ones
 
     @classmethod
     def of(cls, is_shared: Sequence[bool], means: Array) -> Self:
         order = np.logical_not(is_shared).argsort(kind="stable")
-        origin = np.fmax.reduce(means[0], axis=-1)[order]
+        origin = np.fmax.reduce(means[0, order[: sum(is_shared)]], axis=-1)
         return cls(order, np.where(np.isnan(origin), 0, origin))
+
+    def origins(self, means: Array) -> Array:
+        """(p, k) of all the columns, in order."""
+        origins = means[0, self.order]
+        origins[: len(self.origin)] = self.origin[:, None]
+        return origins
 
     def affine(self, slopes: Array, means: Array, levels: Array | float = 0) -> Affine:
         """The columns less `means` (g, p, k), times `slopes` (j, p, k or c), plus `levels`."""
-        slopes, means = slopes[:, self.order], means[:, self.order] - self.origin[:, None]
+        slopes, means = slopes[:, self.order], means[:, self.order] - self.origins(means)
         offsets = levels - np.einsum("gpk,jpk->jgk", means, slopes)
         coef = np.zeros((len(slopes), 1 + len(self.order), offsets.shape[2]))
         coef[:, 1:] = slopes

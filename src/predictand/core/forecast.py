@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from predictand.core.affine import Affine, Frame, Points, Quadratic
-from predictand.core.arrays import Array, diagonal, reciprocal
+from predictand.core.arrays import EPS, Array, diagonal, reciprocal
 from predictand.core.cached import cached
 from predictand.core.inference import critical_t
 from predictand.core.predictor import Predictor
@@ -59,6 +59,11 @@ class Outlook:
         return differ and plain and min(samples, len(fit.variance)) >= 4 * width**2
 
     @cached
+    def own_origins(self) -> Array:
+        """(p − s, k)"""
+        return self.frame.origins(self.predictor.own.x_mean)[len(self.frame.origin) :]
+
+    @cached
     def mean(self) -> Affine:
         fit = self.predictor
         return self.frame.affine(fit.coef[None], fit.own.x_mean, fit.y_mean)
@@ -69,8 +74,14 @@ class Outlook:
 
     @cached
     def stray(self) -> Affine | None:
-        fit = self.predictor
-        return self.frame.affine(fit.own.stray, fit.own.x_mean) if fit.designs.stray.any() else None
+        if not self.predictor.designs.stray.any():
+            return None
+        stray, means = self.predictor.own.stray, self.predictor.own.x_mean
+        found = self.frame.affine(stray, means)
+        # A column that was always zero has no slack, yet its distance from the origin is rounded.
+        apart = np.abs(means[:, self.frame.order] - self.frame.origins(means)).max(axis=0)
+        rounding = 8 * EPS * np.einsum("jpk,pk->jk", np.abs(found.coef[:, 1:]), apart)
+        return found.scaled(1 / (1 + rounding))
 
     @cached
     def of_mean(self) -> Quadratic:

@@ -31,7 +31,7 @@ def learn(visit: Visit, errors: ErrorModel | None) -> Predictor:
     seen = line.sums.weight > 0
     y_mean = np.where(seen & solution.determined, line.sums.y_origin + line.y_mean, np.nan)
     which = np.broadcast_to(np.arange(len(design.dof)), cells)
-    coef = apply(np.atleast_3d(visit.basis.whole_readout), line.gamma)
+    coef = apply(visit.basis.whole_readout, line.gamma)
     found = Predictor(coef, y_mean, solution.rss / design.dof, design, which)
     if errors is None:
         return found
@@ -84,7 +84,7 @@ def _design(visit: Visit) -> Design:
     root[: len(in_basis)] = transform(basis.whole_readout, in_basis).swapaxes(0, 1)
 
     # The columns, rebuilt from the basis in use, fall short of x by what that cannot express.
-    used = np.atleast_3d(basis.whole_loadings) * ~solution.constant[:, None]
+    used = basis.whole_loadings * ~solution.constant[:, None]
     stray = np.eye(columns)[..., None] - transform(basis.whole_readout, used).swapaxes(0, 1)
     slack = _SLACK * spread + _ROUNDING * np.abs(x_mean).max(axis=0) + 1e-100
     stray *= ((~solution.constant).sum(axis=0) < columns) / slack[:, None]

@@ -27,10 +27,11 @@ class Rows(NamedTuple):
     def combine(self, coef: Array, means: Array) -> Array:
         """(j, m, k or c) the columns less their `means` (g, p, k), times `coef` (j, p, k or c)."""
         frame = Frame.of([column.ndim == 1 for column in self.columns], means)
-        columns = [self.columns[i] - origin for i, origin in zip(*frame, strict=True)]
-        shared = [column for column in columns if column.ndim == 1]
-        table = np.array([np.ones(len(self.strata)), *shared])
-        return frame.affine(coef, means).at(Points(table, columns[len(shared) :], self.strata))
+        count = len(frame.origin)
+        origins = [*frame.origin, *frame.origins(means)[count:]]
+        columns = [self.columns[i] - at for i, at in zip(frame.order, origins, strict=True)]
+        table = np.array([np.ones(len(self.strata)), *columns[:count]])
+        return frame.affine(coef, means).at(Points(table, columns[count:], self.strata))
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,14 @@ class Forecast(Mapping[str, Array]):
         shape = self.outlook.shared.shape[1], self.cells
         made = {n: np.empty(shape, bool if n == "extrapolating" else float) for n in names}
         size = _BLOCK // (3 if self.outlook.multiplies_out else len(self.outlook.frame.order) + 1)
-        tiles = [(cells, self._outlook(cells)) for cells in _runs(self.cells, size // _FEWEST_ROWS)]
+        spans = _runs(self.cells, size // _FEWEST_ROWS)
+        # A tile's functions are several times the size of its fits, so few are held at once.
+        for some in _runs(len(spans), threads.workers() if len(spans) > 1 else 1):
+            self._fill(made, spans[some], size // spans[0].stop)
+        return made
+
+    def _fill(self, made: Mapping[str, Array], spans: Sequence[slice], longest: int) -> None:
+        tiles = [(cells, self._outlook(cells)) for cells in spans]
 
         def fill(rows: slice, tiles: Sequence[tuple[slice, Outlook]] = tiles) -> None:
             for cells, outlook in tiles:
@@ -94,21 +101,23 @@ class Forecast(Mapping[str, Array]):
                 for name, whole in made.items():
                     block.write(name, whole[rows, cells])
 
+        samples = self.outlook.shared.shape[1]
+        if samples <= longest:
+            threads.run(lambda tile: fill(ALL, [tile]), tiles)
+            return
         if len(tiles) > 1:
             # The first row has each tile's functions made, and so by one thread only.
             threads.run(lambda tile: fill(slice(1), [tile]), tiles)
-        _by_rows(fill, shape[0], size // tiles[0][0].stop)
-        return made
+        _by_rows(fill, samples, longest)
 
     def _outlook(self, cells: slice) -> Outlook:
         whole = self.outlook
-        if len(whole.predictor.variance) <= cells.stop - cells.start:
+        if len(whole.predictor.variance) == 1:
             return whole
         return replace(whole, predictor=whole.predictor.take(cells))
 
     def _block(self, outlook: Outlook, rows: slice, cells: slice) -> Block:
-        origins = outlook.frame.origin[len(outlook.shared) - 1 :]
-        own = [values[rows, cells] - at for values, at in zip(self.own, origins, strict=True)]
+        own = [values[rows, cells] - outlook.own_origins[i] for i, values in enumerate(self.own)]
         strata = slice(1) if self.strata is None else self.strata[rows]
         weights = self.weights
         if weights is not None:
@@ -134,7 +143,7 @@ def forecast(
     is_shared = [column.values.ndim == 1 for column in columns]
     frame, count = Frame.of(is_shared, predictor.designs.x_mean), sum(is_shared)
     ordered = [columns[i] for i in frame.order]
-    shared, is_finite = _differences(ordered[:count], frame.origin[:count], len(strata))
+    shared, is_finite = _differences(ordered[:count], frame.origin, len(strata))
     if strata.any():
         shared[0, strata < 0] = np.nan
     fields = [_copied(field) for field in (*ordered[count:], *filter(None, [weights]))]

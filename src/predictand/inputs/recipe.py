@@ -19,7 +19,7 @@ from predictand.inputs.model import KEY, Model
 from predictand.inputs.new_data import Ingredient, NewData
 from predictand.inputs.removal import Removal
 from predictand.inputs.request import WEIGHTS, Request
-from predictand.inputs.samples import _COPIED_VALUES, Cast, Samples
+from predictand.inputs.samples import COPIED_VALUES, Cast, Samples
 from predictand.inputs.seasons import Averager, Season, parse_seasons
 from predictand.inputs.timeline import Timeline
 from predictand.inputs.variables import Axis, Flavour, Grid, Variable, has_times
@@ -128,7 +128,7 @@ class Recipe:
         return new.shape[1:] == (len(self.columns),) and self._is_verbatim
 
     def _as_given(self, table: Array) -> Replayed:
-        columns = table.T.copy() if table.size <= _COPIED_VALUES else table.T
+        columns = table.T.copy() if table.size <= COPIED_VALUES else table.T
         values = zip(self.columns, columns, strict=True)
         flavour = self.flavour if self.grid.shape else "numpy"
         layout = Layout(flavour, self.grid, (), Axis(len(table)), ALL)

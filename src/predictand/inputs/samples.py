@@ -17,7 +17,7 @@ from predictand.inputs.timeline import Period, Timeline
 from predictand.inputs.variables import Axis, Flavour, Variable, has_times
 
 # Inputs up to this size are copied, so that a result never depends on their staying unchanged.
-_COPIED_VALUES = 50_000
+COPIED_VALUES = 50_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Samples:
         variables = {key: grids.onto(v, self.model) for key, v in cast.variables.items()}
         self.files = tuple(dict.fromkeys(f for v in variables.values() for f in v.axis.files))
         self.flavour = _flavour(self.model, variables)
-        small = sum(v.values.size for v in variables.values()) <= _COPIED_VALUES
+        small = sum(v.values.size for v in variables.values()) <= COPIED_VALUES
         self.copied = small and not any(is_dask(v.values) for v in variables.values())
         if self.copied:
             variables = {key: replace(v, values=v.values.copy()) for key, v in variables.items()}
