@@ -1,4 +1,4 @@
-"""Lag products of series and of their block sums, eight cells at a time.
+"""Lag products of series and of their block sums, a few cells at a time.
 
 The series are laid out side by side in a buffer that stays in cache, each on its cell's own grid.
 `predictand.core.serial.lags` holds the NumPy twin.
@@ -15,6 +15,8 @@ from predictand.core.kernels.lanes import LANES, load, multiply_add, store
 from predictand.core.kernels.mixtures import Source, by_cell, form, read
 
 _LAGS = 32
+# With narrower lanes there are fewer registers too. The compiler drops the sums that go unused.
+_DELAYS = LANES // 2
 _MARGIN = 1  # of zeros before a series
 _TAIL = _LAGS + 3  # of zeros after it
 
@@ -58,17 +60,17 @@ def _accumulate(grid: Array, length: int, products: Array, j: int, c: int) -> No
     """Fill `products[j]` from cell `c` on with those of `grid`, and leave that all zero."""
     zero = load(grid, (0, 0))
     for level in range(products.shape[1]):
-        # Four delays times four advances give sixteen lags for five loads.
-        for lag in range(1, _LAGS, 16):
-            s0 = s4 = s8 = s12 = delayed = zero, zero, zero, zero
+        # Each delay meets four advances, so five loads serve up to sixteen lags.
+        for lag in range(1, _LAGS, 4 * _DELAYS):
+            s0 = s1 = s2 = s3 = delayed = zero, zero, zero, zero
             for t in range(_MARGIN, _MARGIN + length):
                 delayed, on = (load(grid, (t, 0)), delayed[0], delayed[1], delayed[2]), t + lag
                 s0 = _add(s0, delayed, load(grid, (on, 0)))
-                s4 = _add(s4, delayed, load(grid, (on + 4, 0)))
-                s8 = _add(s8, delayed, load(grid, (on + 8, 0)))
-                s12 = _add(s12, delayed, load(grid, (on + 12, 0)))
-            totals = s0 + s4 + s8 + s12
-            for i in range(16):
+                s1 = _add(s1, delayed, load(grid, (on + _DELAYS, 0)))
+                s2 = _add(s2, delayed, load(grid, (on + 2 * _DELAYS, 0)))
+                s3 = _add(s3, delayed, load(grid, (on + 3 * _DELAYS, 0)))
+            totals = s0[:_DELAYS] + s1[:_DELAYS] + s2[:_DELAYS] + s3[:_DELAYS]
+            for i in range(4 * _DELAYS):
                 store(products, (j, level, lag + i, c), totals[i])
         blocks, squares = (length + 3) // 4, zero
         for block in range(blocks):

@@ -1,8 +1,10 @@
-"""The values of eight cells as one number, which lives in vector registers.
+"""The values of a few cells as one number, which lives in a vector register.
 
 LLVM vectorises only an innermost loop. If that runs across cells, a sum along time goes through
 memory at every step, and if it runs along time, whatever looks a value up stays scalar. `Lanes`
-need no loop. Where registers are narrower, LLVM uses several.
+need no loop.
+
+numba's cache does not see an edit here or in another file of parts: touch the kernels' own files.
 """
 
 from collections.abc import Callable
@@ -11,9 +13,11 @@ from typing import Any
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
-LANES = 8
+# The features that numba compiles for, which are also the key to its cache.
+LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -58,7 +62,7 @@ def _is_readable(array: Any) -> bool:
 
 
 def _operation(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Of three `Lanes`. A float stands for eight of itself."""
+    """Of three `Lanes`. A float stands for itself in every lane."""
 
     def typed(typing: Any, a: Any, b: Any, c: Any) -> Any:
         def lowered(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -89,7 +93,7 @@ def _where(builder: Any, test: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered("!=", test, _VECTOR(None)), a, b)
 
 
-# The eight values from a tuple index on, in a C-contiguous float64 array. Bounds are not checked.
+# The `Lanes` from a tuple index on, in a C-contiguous float64 array. Bounds are not checked.
 load: Callable[..., Any] = intrinsic(_load)
 store: Callable[..., None] = intrinsic(_store)
 multiply_add = _operation(_multiply_add)  # a·b + c

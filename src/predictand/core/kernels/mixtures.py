@@ -1,4 +1,4 @@
-"""Making series from a field and its design, eight cells at a time, in buffers (n, lanes)."""
+"""Making series from a field and its design, a few cells at a time, in buffers (n, lanes)."""
 
 import math
 from typing import Any, NamedTuple, Self
@@ -62,7 +62,7 @@ def _filled(values: Array, cells: Array) -> Array:
 
 
 def by_cell(*shape: int) -> Array:
-    """Zeros whose rows are an odd number of whole cache lines, so that none evicts the next."""
+    """Zeros whose rows are an odd number of aligned `Lanes`, so that none evicts the next."""
     shape = *shape[:-1], (-(-shape[-1] // LANES) | 1) * LANES
     memory = np.zeros(math.prod(shape) + LANES)
     start = -memory.ctypes.data // memory.itemsize % LANES
