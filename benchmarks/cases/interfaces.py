@@ -179,7 +179,7 @@ def dated(rows):
     y = pd.Series(rng.normal(size=rows), pd.date_range("1980", periods=rows, freq="h"))
     peer = lambda: ols(y, np.arange(rows), **HAC).pvalues  # noqa: E731
     return Case(
-        lambda: pt.trend(y, seasonal=False).pvalue, {"statsmodels `OLS`, HAC": (peer, None)}
+        lambda: pt.trend(y, seasonal=False).pvalue, {"statsmodels `OLS`, HAC": (peer, target(rows))}
     )
 
 
