@@ -14,8 +14,8 @@ from predictand.engine.remainders import is_only_mean, less_mean, remainder, val
 from predictand.engine.tiles import Tile
 
 # Each matrix product packs all the turns afresh, so it should serve this many cells.
-_CELLS_A_PRODUCT = 512
-_MOST_CELLS = 640
+_CELLS_A_PRODUCT = 768
+_MOST_CELLS = 1024
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,9 @@ def is_only_mean(tile: Problem, columns: Array) -> bool:
 def less_mean(tile: Problem, values: Array, present: Array) -> Array:
     """(n, c) zero at gaps. About one of its own values, a constant is exactly zero."""
     whole, cells = bool(present.all()), np.arange(present.shape[1])
-    origin = np.broadcast_to(values, present.shape)[0 if whole else present.argmax(axis=0), cells]
+    first, late = np.zeros(len(cells), int), ~present[0]
+    first[late] = present[:, late].argmax(axis=0)
+    origin = np.broadcast_to(values, present.shape)[first, cells]
     shifted = np.subtract(values, origin, dtype=np.float64)
     if not whole:
         zero_gaps([shifted], present)

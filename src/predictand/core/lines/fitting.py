@@ -99,16 +99,16 @@ def searched_lines(
     errors, one = points.errors, np.ones(len(slope))
     # These turn an ellipse into the variance of r, and into κ times that.
     across, lean = np.array([[slope**2, -2 * slope, one], [slope, -one, 0 * one]]).mT
-    r, variance = combine(np.array([-slope, one]).T, xy), combine(across, errors)
+    r = np.subtract(xy[:, 1], slope[:, None] * x, out=xy[:, 1])
+    variance = combine(across, errors)
     w = points.weight / variance
     noise = np.vecdot(variance, points.weight) / n, np.vecdot(variance, weight) / n
     whole = w.sum(axis=1)
     level, misfit = variation(r, w, whole)
     scaled = np.divide(r, variance, out=variance)
-    shift = scaled * points.weight
-    stretch = np.vecdot(errors[:, 0], np.square(shift, out=shift))
-    shift = np.multiply(scaled, combine(lean, errors), out=shift)
-    u = x + shift
+    stretch = np.vecdot(errors[:, 0] * scaled, np.multiply(scaled, points.weight, out=scaled))
+    shift = np.multiply(scaled, combine(lean, errors), out=scaled)
+    u = np.add(x, shift, out=x)
     pivot, information = variation(u, w, whole)
     curvature = variation(np.add(u, shift, out=shift), w, whole)[1] - stretch
     # The points count towards the mean ellipse as they do towards the slope.

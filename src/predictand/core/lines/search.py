@@ -184,7 +184,7 @@ def combine(shares: Array, series: Array) -> Array:
 
 def total(series: Array, weight: Array) -> Array:
     """(c, j) weighted sums of some series (c, j, n)."""
-    return np.vecdot(series, weight[:, None])
+    return (series @ weight[..., None])[..., 0]
 
 
 def variation(values: Array, weight: Array, whole: Array) -> tuple[Array, Array]:
