@@ -10,6 +10,7 @@ from scipy import stats
 
 import predictand as pt
 from predictand.core.folds import dealt
+from predictand.engine import threads
 
 
 @pytest.mark.parametrize("likeness", [1, 3e-2, 1e-3, 1e-7])
@@ -60,3 +61,21 @@ def test_a_wide_fit_keeps_little_more_than_its_table(rng):
     fit = pt.regress(y, on=x)
     assert len(pickle.dumps(fit)) < 2 * x.nbytes
     assert_allclose(fit.condition_number, np.linalg.cond(stats.zscore(x)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cell_that_fits_exactly_is_not_taken_for_changed_data(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(288, 3, (200, 400))
+    fit = pt.regress(y, on=np.column_stack([0.37 * y[:, 7] + 1, rng.normal(size=200)]))
+    assert_allclose(fit.residuals[:, 7], 0, atol=1e-11)
+    y[51, 7] += 1e-3
+    with pytest.raises(pt.InputError, match="has changed"):
+        fit.predict([1, 2])
+
+
+def test_an_exact_fit_may_be_revisited_by_another_number_of_threads(rng):
+    x = rng.normal(size=(300_000, 6))
+    with threads.at_most(1):
+        fit = pt.regress(0.37 * x[:, 0], on=x)
+    assert_allclose(fit.residuals, 0, atol=1e-12)

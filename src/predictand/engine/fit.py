@@ -7,7 +7,7 @@ import numpy as np
 
 from predictand.core.arrays import Array
 from predictand.core.error_models import ErrorModel
-from predictand.core.problem import Problem
+from predictand.core.problem import Field, Problem
 from predictand.core.visit import Visit
 from predictand.engine.deferral import current
 from predictand.engine.job import Look, Outcome, Plan, in_memory
@@ -50,8 +50,7 @@ def residuals_of(problem: Problem) -> Array:
 
 def see_residuals(visit: Visit) -> list[Array]:
     # Picking some cells out of a tile is a copy, so it is done once.
-    picked = visit.problem.with_fields(lambda f: replace(f, values=f.read(), rows=None, cells=None))
-    visit = replace(visit, problem=picked)
+    visit = replace(visit, problem=visit.problem.with_fields(Field.gathered))
     residuals = visit.residuals
     if not visit.present.all():
         np.copyto(residuals, np.nan, where=~visit.present)

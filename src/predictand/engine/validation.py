@@ -57,9 +57,7 @@ def score(problem: Problem, folds: Folds, predictions: Array, earlier: Array | N
         if not len(cells := np.flatnonzero(part.present().any(axis=0))):
             return
         places = cells + tile.cells.start
-        part = part.select(cells).with_fields(
-            lambda field: replace(field, values=field.read(), rows=None, cells=None)
-        )
+        part = part.select(cells).with_fields(Field.gathered)
         weights = part.weigh(part.present())[folds.rows]
         observed = np.where(weights > 0, part.response.read(folds.rows), np.nan)
         if seen := revisit(_climatology(part), look):
