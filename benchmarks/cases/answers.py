@@ -1,4 +1,8 @@
-"""What is asked of a finished fit: predictions, and a printed summary with its checks."""
+"""What is asked of a finished fit: predictions, and a printed summary with its checks.
+
+A fit keeps its residuals, and what its first prediction learns by reading the data again. To time
+a first call, each run takes a copy of a fit that has done neither.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
@@ -25,6 +29,10 @@ regress = partial(pt.regress, errors="independent")
 
 def target(rows):
     return 2 if rows >= LARGE else 1
+
+
+def same(fit):
+    return fit
 
 
 def ols(y, x):
@@ -59,7 +67,7 @@ def _():
     return Case(lambda: str(pt.regress(y, on=x)), peers)
 
 
-def table_limits(rows, wrap=np.asarray):
+def table_limits(rows, wrap=np.asarray, each_time=copy):
     (y, x), (_, new) = table(1000, 12), table(rows, 12)
     ours, theirs, given = regress(y, on=wrap(x)), ols(y, x), wrap(new)
 
@@ -67,7 +75,7 @@ def table_limits(rows, wrap=np.asarray):
         return theirs.get_prediction(sm.add_constant(new)).conf_int(obs=True)
 
     def limits():
-        found = ours.predict(given)
+        found = each_time(ours).predict(given)
         return found.lower, found.upper
 
     return Case(limits, {"statsmodels `get_prediction`": (peer, target(rows))})
@@ -75,6 +83,7 @@ def table_limits(rows, wrap=np.asarray):
 
 for rows in (SMALL, LARGE):
     case(f"`predict`, {rows:,} rows")(partial(table_limits, rows))
+case("`predict` again, 200 rows")(partial(table_limits, SMALL, each_time=same))
 for name, wrap in {"pandas": pd.DataFrame, "Polars": pl.DataFrame}.items():
     case(f"`predict`, 400,000 rows of {name}")(partial(table_limits, LARGE, wrap))
 
@@ -90,7 +99,7 @@ def _():
     ours, theirs = regress(formula, old), smf.ols(formula, old).fit()
 
     def limits():
-        found = ours.predict(new)
+        found = copy(ours).predict(new)
         return found.lower, found.upper
 
     peer = lambda: theirs.get_prediction(new).conf_int(obs=True)  # noqa: E731
@@ -105,16 +114,19 @@ def _():
         "statsmodels `predict`": (lambda: theirs.predict(sm.add_constant(new)), 2),
         "scikit-learn `predict`": (lambda: learnt.predict(new), 2),
     } | memory_limit(new)
-    return Case(lambda: ours.predict(new).mean, peers)
+    return Case(lambda: copy(ours).predict(new).mean, peers)
 
 
-@case("Field 444×121×240, `predict`, the mean")
-def _():
+def field_mean(each_time):
     y, x = field(SHAPE), index(field(SHAPE))
     fit = regress(y, on=x)
     intercept, slope = fit.coef
     peers = {"xarray": (lambda: intercept + slope * x, 2)} | writing_limit(y.size)
-    return Case(lambda: fit.predict(x).mean, peers, y.nbytes)
+    return Case(lambda: each_time(fit).predict(x).mean, peers, y.nbytes)
+
+
+case("Field 444×121×240, `predict`, the mean")(partial(field_mean, copy))
+case("Field 444×121×240, `predict` again, the mean")(partial(field_mean, same))
 
 
 def field_limit(gaps, errors):
@@ -136,10 +148,10 @@ def field_limit(gaps, errors):
 
 FIELDS = {"": (0.01, "independent"), ", no gaps": (0, "independent"), ", `serial`": (0.01, "auto")}
 for label, choice in FIELDS.items():
-    case(f"Field 444×121×240, `predict`, a limit{label}")(partial(field_limit, *choice))
+    case(f"Field 444×121×240, `predict` again, a limit{label}")(partial(field_limit, *choice))
 
 
-@case("Field 444×121×240, `predict`, a limit, 5 predictors")
+@case("Field 444×121×240, `predict` again, a limit, 5 predictors")
 def _():
     y = field(SHAPE)
     x = xr.Dataset({name: index(y) for name in "abcde"})
@@ -188,7 +200,6 @@ def _():
 
 @case("Field 444×121×240, `residuals`")
 def _():
-    """A result keeps its residuals, so each run has a copy that has not found them yet."""
     y, x = field(SHAPE), index(field(SHAPE))
     fit = regress(y, on=x)
     intercept, slope = fit.coef
