@@ -1,6 +1,8 @@
 """Fits whose validation is put off, against direct solutions and those validated at once."""
 
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import predictand as pt
+from predictand.engine.components.methods import Ridge
 
 FIXED = {"pcr": {"components": 3}, "pls": {"components": 3}, "ridge": {"penalty": 2.0}}
 METHODS = pytest.mark.parametrize("method", FIXED)
@@ -109,3 +112,44 @@ def test_bad_folds_are_refused_at_once(rng, method):
     y, x = table(rng, 40, 5)
     with pytest.raises(pt.InputError, match="folds"):
         getattr(pt, method)(y, on=x, folds=99, **FIXED[method])
+
+
+@METHODS
+@pytest.mark.parametrize("size", [1e-170, 1e170])
+def test_a_response_that_cannot_be_squared_is_refused_at_once(rng, method, size):
+    y, x = table(rng, 40, 5)
+    with pytest.raises(pt.InputError, match="too large or small"):
+        getattr(pt, method)(y * size, on=x, **FIXED[method])
+
+
+@METHODS
+@pytest.mark.parametrize("copies", [1, 10])
+def test_the_coefficients_are_those_that_predict_when_axes_tie(rng, method, copies):
+    x = np.tile(np.eye(5)[np.arange(30) % 5], copies)
+    fit = getattr(pt, method)(x[:, 0] + rng.normal(size=30), on=x, **FIXED[method])
+    expected = fit.coef[0] + x @ fit.coef[1:]
+    assert_allclose(fit.fitted, expected, atol=1e-12)
+    assert_allclose(fit.predict(x).mean, expected, atol=1e-12)
+
+
+@METHODS
+def test_a_fit_lists_the_same_attributes_before_it_is_validated(rng, method):
+    y, x = table(rng, 40, 5)
+    fit = getattr(pt, method)(y, on=x, **FIXED[method])
+    before = {name for name in dir(fit) if name[0] != "_"}
+    assert "cv" in before
+    assert all(hasattr(fit, name) for name in before)
+
+
+def test_fits_in_different_threads_do_not_wait_for_each_other(rng, monkeypatch):
+    both, fit_fixed = threading.Barrier(2, timeout=10), Ridge.fit_fixed
+
+    def together(*arguments):
+        both.wait()
+        return fit_fixed(*arguments)
+
+    monkeypatch.setattr(Ridge, "fit_fixed", together)
+    y, x = table(rng, 40, 5)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: pt.ridge(y, on=x, penalty=2.0).coef, range(2))
+    assert_array_equal(first, second)

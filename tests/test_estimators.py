@@ -72,3 +72,9 @@ def test_they_pickle_with_any_folds(folds, table):
     model = estimators.Ridge(folds=folds).fit(*table)
     again = pickle.loads(pickle.dumps(model))
     assert again.result_.cross_validate().rmse == model.result_.cross_validate().rmse
+
+
+def test_a_parameter_set_after_fitting_changes_no_prediction(table):
+    x, y = table
+    model = estimators.PLS(components=2, snv=True).fit(x, y)
+    assert_allclose(model.set_params(snv=False).predict(x), model.result_.fitted)

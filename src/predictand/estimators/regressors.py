@@ -100,7 +100,7 @@ class _Regularised(_Grouped):
     def predict(self, X: Any) -> Array:
         """From the coefficients where they apply to `X` as it is, which needs no validation."""
         check_is_fitted(self)
-        if self.snv or self.window or self.derivative:
+        if self.result_._predictors.preprocessing:
             return super().predict(X)
         return validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
 

@@ -78,7 +78,7 @@ class Call:
         own = whole.private() if waits else whole
         given = self.folds, units, self.lag, self.progress
         stages = Stages(title, method, own, prepared, predictors, *given, facts, notes, waits)
-        return kind.postponing(
+        return kind._postponing(
             stages.rest,
             _title=title,
             _main=stages.main,

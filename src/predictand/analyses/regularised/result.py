@@ -63,16 +63,21 @@ class Regularised(Reported):
     _plots: ClassVar[tuple[str, ...]] = ("validation", "predicted", "coef")
 
     @classmethod
-    def postponing(cls, rest: Callable[[], Mapping[str, Any]], **known: Any) -> Self:
+    def _postponing(cls, rest: Callable[[], Mapping[str, Any]], **known: Any) -> Self:
         """With `_main` and some of its fields. `rest` gives the others when one is needed."""
         result = cls.__new__(cls)
         vars(result).update(known, _rest=rest)
         return result
 
-    def __getattr__(self, name: str) -> Any:
-        if name in self.__dataclass_fields__:
-            self._finish()
-        return object.__getattribute__(self, name)
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            if name in self.__dataclass_fields__:
+                self._finish()
+            return object.__getattribute__(self, name)
+
+    def __dir__(self) -> set[str]:
+        return {*super().__dir__(), *self.__dataclass_fields__}
 
     def __getstate__(self) -> dict[str, Any]:
         self._finish()

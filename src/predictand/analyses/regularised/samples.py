@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import Array, dot
 from predictand.core.baseline import Baseline
 from predictand.core.problem import Field
+from predictand.core.sums import refuse_extremes
 from predictand.engine.components.calibration import FEWEST
 from predictand.engine.components.methods import Method, Ridge
 from predictand.engine.components.training import Data, Training
@@ -44,8 +45,7 @@ def gather(
         if problem.samples < samples.size:
             rows = np.searchsorted(samples.positions, prepared.positions)
         y = problem.response.floats()
-        if np.isinf(y).any():
-            raise holds_infinity(spec.response.name)
+        _refuse_extreme(spec.response.name, y.reshape(len(y), -1))
         if len(rows) < FEWEST:
             raise InputError(f"There are {len(rows)} usable samples. Give at least {FEWEST}.")
         baseline = Baseline(problem.shared[:, :-1], problem.strata, problem.stratum_count)
@@ -89,6 +89,15 @@ def gather(
             "predictor's mean."
         )
     return prepared, whole, notes
+
+
+def _refuse_extreme(name: str, y: Array) -> None:
+    if not np.isfinite(squares := dot(y, y)).all():
+        if np.isinf(y).any():
+            raise holds_infinity(name)
+        y = np.nan_to_num(y)
+        squares = dot(y, y)
+    refuse_extremes([name], squares[None], y[:, None])
 
 
 def most_gaps(whole: Training, predictors: Predictors) -> int:

@@ -1,7 +1,6 @@
 """The stages of a fit. Each is carried out only when something needs it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from predictand.analyses.regularised.samples import marks_of
 from predictand.analyses.regularised.study import Study, affordable_folds, folds_bar
 from predictand.analyses.validation import CrossValidation
 from predictand.core.arrays import Array
+from predictand.core.cached import cached
 from predictand.core.folds import Folds
 from predictand.engine.components.calibration import FEWEST, Calibration, calibrate
 from predictand.engine.components.methods import Method, Pcr, Pls, Ridge
@@ -48,7 +48,7 @@ class Stages:
     # Whether `whole` is a copy of the user's predictors, on which validation can wait.
     is_private: bool
 
-    @cached_property
+    @cached
     def main(self) -> Arrays:
         """The coefficients, and what was chosen."""
         if self.is_private:
@@ -79,7 +79,7 @@ class Stages:
                 "_study": study,
             }
 
-    @cached_property
+    @cached
     def _validated(self) -> _Validated:
         method, whole, marks = self.method, self.whole, marks_of(self.whole.data)
         folds = affordable_folds(method, whole, self.prepared, self.folds, marks)

@@ -41,13 +41,14 @@ class Training:
     """
 
     def __init__(self, data: Data, summary: Summary | None = None, square: bool = True) -> None:
-        """Without `square`, so is its Gram matrix."""
+        """Without `square`, its Gram matrix too is formed only if it is asked for."""
         summary = summary or summarise(data.x, data.weights, data.scale, square)
         self.data, (self.features, self._gram, self.present) = data, summary
         self.scaling, self.hat = self.features.scaling, Hat.of(data.x.baseline)
         self.most_axes = min(len(data.y) - self.hat.rank, int(self.scaling.used.sum()))
         self._gappy = self.scaling.used & (self.scaling.count < len(data.y))
         self.has_gaps = bool(self._gappy.any())
+        self._leading: dict[int, Axes] = {}
 
     def of_responses(self, responses: Array) -> "Training":
         """The same predictors, for some of the responses."""
@@ -70,10 +71,8 @@ class Training:
     def private(self) -> "Training":
         """The same, on its own copy of the predictors."""
         other, cells = copy(self), self.features.cells.private()
-        other.data, other.features = (
-            replace(self.data, x=cells),
-            replace(self.features, cells=cells),
-        )
+        other.data = replace(self.data, x=cells)
+        other.features = replace(self.features, cells=cells)
         return other
 
     @property
@@ -118,9 +117,14 @@ class Training:
         return self._find_axes(self.most_axes)
 
     def leading_axes(self, count: int) -> Axes:
-        if self.is_decomposed:
-            return self.axes.only(slice(count))
-        return self._find_axes(min(count, self.most_axes))
+        """The same each time: among equal singular values, another route would pick other axes."""
+        if count not in self._leading:
+            self._leading[count] = (
+                self.axes.only(slice(count))
+                if self.is_decomposed
+                else self._find_axes(min(count, self.most_axes))
+            )
+        return self._leading[count]
 
     def along(self, axes: Axes) -> Array:
         """(r, c) Uᵀy"""
