@@ -152,12 +152,12 @@ def parse_iso(text: pd.Index) -> pd.DatetimeIndex:
     def parse(stamps: pd.Index) -> pd.DatetimeIndex:
         return pd.to_datetime(stamps, format="ISO8601", errors="coerce", utc=True).tz_localize(None)
 
-    first = text.dropna()[:1]
-    if not first.str.contains(r":.*[-+]\d").any():
+    zoned = text.str.contains(r":[\d.]+ ?[-+]\d", na=False)
+    if not zoned.any():
         return parse(text)
-    return without_zone(
-        parse(text.str.replace(r"(:[\d.]+) ?[-+][\d:]+$", r"\1", regex=True)), parse(text)
-    )
+    local = parse(text.str.replace(r"(:[\d.]+) ?[-+][\d:]+$", r"\1", regex=True))
+    # pandas 2 would give a time that has no offset that of the time before it.
+    return without_zone(local, parse(text).where(zoned, local))
 
 
 def is_area(name: str, variable: Any) -> bool:

@@ -101,6 +101,25 @@ def test_a_late_time_may_have_another_form(read, table, cell, expected):
     assert times.tolist() == changed(table, "time", pd.Timestamp(expected))["time"].tolist()
 
 
+def test_a_time_without_an_offset_does_not_take_that_of_the_row_above(read, table):
+    text = table["time"].astype(str).mask(table.index == 3, "2000-01-01T05:00+02:00")
+    assert read(table.assign(time=text))["time"].tolist() == table["time"].tolist()
+
+
+def test_times_that_no_one_unit_can_hold_are_refused(read, table):
+    table = changed(
+        changed(table, "time", "1500-01-01", 3), "time", "2001-01-01 00:00:00.123456789"
+    )
+    with pytest.raises(pt.InputError, match="'1500-01-01' in 'time' is not a date"):
+        read(table)
+
+
+def test_a_late_word_makes_labels_of_all_the_truths_above_it(read, table):
+    table["site"] = np.resize(["True", "False", None], ROWS)
+    labels = read(changed(table, "site", "maybe"))["site"].dropna()
+    assert set(labels) == {"True", "False", "maybe"}
+
+
 @pytest.mark.parametrize("separator", [",", " "])
 def test_a_gap_in_the_last_column_is_told_from_a_short_row(tmp_path, separator):
     def written(last):

@@ -111,9 +111,8 @@ class Unpacker:
             flat = self.arrays[contents].values
         else:
             flat = np.fromiter(contents, np.int64 if dtype.kind in "mM" else dtype, len(contents))
-        return (flat.view(dtype) if dtype.kind in "mM" else flat.astype(dtype, copy=False)).reshape(
-            shape
-        )
+        flat = flat.view(dtype) if dtype.kind in "mM" else flat.astype(dtype, copy=False)
+        return flat.reshape(shape)
 
 
 def as_dataset(arrays: Mapping[str, Array]) -> xr.Dataset:

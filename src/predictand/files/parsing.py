@@ -8,6 +8,7 @@ from io import BytesIO
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype, is_datetime64_dtype
 
 from predictand.engine import threads
 from predictand.files.layout import TextLayout, split
@@ -16,6 +17,7 @@ from predictand.files.missing import BLANKS, Missing
 
 # A piece of this size is parsed in cache. Each of its columns has a cost too, under the GIL.
 _PIECE_BYTES, _BYTES_A_COLUMN = 2**21, 2**13
+_OBJECTS, _FLOATS = np.dtype(object), np.dtype(float)
 # pandas rounds correctly by default from 3.1, where it deprecates the option that asked for it.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _CORRECTLY_ROUNDED = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -58,7 +60,7 @@ class Parser:
 
     def _joined(self, frames: list[pd.DataFrame], rows: Lines) -> pd.DataFrame:
         """A column is read again as a whole if its pieces differ, or are not the dates expected."""
-        kinds = [list(map(_kind, frame.dtypes)) for frame in frames]
+        kinds = map(_kinds, frames)
         differing = {i for i, column in enumerate(zip(*kinds, strict=True)) if len(set(column)) > 1}
         spoilt = {i for i in self._dates if not all(_are_dates(frame[i]) for frame in frames)}
         again = sorted(differing | spoilt)
@@ -94,9 +96,12 @@ class Parser:
 
 def _are_dates(column: pd.Series) -> bool:
     """pandas takes codes such as -9999 and 9999 for years."""
-    return _kind(column.dtype) == "M" and 0 < column.min().year <= column.max().year < 9999
+    return is_datetime64_dtype(column) and 0 < column.min().year <= column.max().year < 9999
 
 
-def _kind(dtype: object) -> str:
-    """The same for the types that join without loss. Times with a zone have one of their own."""
-    return dtype.kind.replace("i", "f") if isinstance(dtype, np.dtype) else str(dtype)
+def _kinds(frame: pd.DataFrame) -> list[object]:
+    """Equal for columns that join without loss. Objects may be text, truths or long integers."""
+    return [
+        infer_dtype(frame[i]) if dtype == _OBJECTS else _FLOATS if dtype.kind == "i" else dtype
+        for i, dtype in enumerate(frame.dtypes)
+    ]

@@ -25,7 +25,7 @@ _HEAD_BYTES, _COUNTED_BYTES = 2**19, 2**18
 
 def read_table(content: bytes, stem: str, options: Options, notes: list[str]) -> pd.DataFrame:
     """Find the table in UTF-8 text, and have pandas parse it."""
-    if content.find(b"\0") >= 0:
+    if b"\0" in content:
         raise InputError(
             "this is damaged or not plain text. Save it as CSV, or try encoding='utf-16-le'."
         )
