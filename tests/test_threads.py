@@ -145,3 +145,28 @@ works = threads.run(abs, [-1, -2]) == [1, 2]
 os._exit(not (alone and works) or (child and os.waitstatus_to_exitcode(os.wait()[1])))
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@posix
+def test_an_interrupt_at_any_moment_leaves_the_pool_working():
+    script = """
+import itertools, signal, sys
+from predictand.engine import threads
+
+def interrupt(frame, event, argument):
+    if event == "c_return" and next(moments) == moment:
+        raise KeyboardInterrupt
+
+threads.run(abs, range(9))
+signal.alarm(20)
+for moment in range(200):
+    moments = itertools.count()
+    try:
+        sys.setprofile(interrupt)
+        threads.run(abs, [-1, -2])
+        sys.setprofile(None)
+    except KeyboardInterrupt:
+        pass
+    assert threads.run(abs, [-1, -2]) == [1, 2]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

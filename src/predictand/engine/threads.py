@@ -5,25 +5,23 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from predictand.engine.pool import Job, Outcome, Pool
+
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
-
-Job = TypeVar("Job")
-Outcome = TypeVar("Outcome")
 
 # More threads than this lose more in waiting for the GIL than they gain.
 _MOST_THREADS = 8
 _VALUES_A_THREAD = 2**20
 _CORES, _BLAS = threading.RLock(), threading.Lock()
 _LIMITS: list[Any] = []  # the one in force, if any
-_POOLS: dict[int, ThreadPoolExecutor] = {}  # by size, for whoever holds the cores
+_POOL = Pool()  # for whoever holds the cores
 _THREAD = threading.local()
 # The modules from which dask's schedulers call a task.
 _TASK_RUNNERS = ("dask.local", "distributed.worker")
@@ -86,26 +84,13 @@ def run(
     if len(jobs) > 1 and not in_turn:
         with all_cores() as free:
             if free:
-                return _in_pool(quietly, jobs, min(workers(), most))
+                return _POOL.map(quietly, jobs, min(workers(), most))
     return [quietly(job) for job in jobs]
-
-
-def _in_pool(work: Callable[[Job], Outcome], jobs: Sequence[Job], size: int) -> list[Outcome]:
-    """Pools are kept: a new thread takes as long to start and find memory as a short job takes."""
-    if size not in _POOLS:
-        _POOLS[size] = ThreadPoolExecutor(size, thread_name_prefix="predictand")
-    futures: list[Future[Outcome]] = []
-    try:
-        futures.extend(_POOLS[size].submit(work, job) for job in jobs)
-        return [future.result() for future in futures]
-    finally:
-        # After an error or an interrupt, nothing may go on running.
-        wait([future for future in futures if not future.cancel()])
 
 
 @contextmanager
 def all_cores() -> Iterator[bool]:
-    """Claim the cores for this thread's pools, and say whether they were free.
+    """Claim the cores for this thread's use of the pool, and say whether they were free.
 
     BLAS keeps to one thread meanwhile. Its own would compete with the pool, and go on spinning
     long after each call. A caller that finds the cores taken works in its own thread.
@@ -159,16 +144,14 @@ def _blas() -> "ThreadpoolController":
 def _before_fork() -> None:
     """End the idle threads, since Python warns of a fork in a process that has several."""
     if _CORES.acquire(blocking=False):
-        while _POOLS:
-            _POOLS.popitem()[1].shutdown()
+        _POOL.end()
         _CORES.release()
 
 
 def _after_fork() -> None:
     """Give up what the parent's other threads held, since they do not exist here."""
-    global _CORES, _BLAS
-    _CORES, _BLAS = threading.RLock(), threading.Lock()
-    _POOLS.clear()
+    global _CORES, _BLAS, _POOL
+    _CORES, _BLAS, _POOL = threading.RLock(), threading.Lock(), Pool()
     while _LIMITS:
         _LIMITS.pop().restore_original_limits()
     if sys.version_info < (3, 12):
