@@ -218,3 +218,11 @@ def test_a_formula_is_read_afresh_for_other_kinds_of_variable(rng):
     assert pt.regress("y ~ a / b", frame).terms == ["Intercept", "a / b"]
     nested = pt.regress("y ~ a / b", frame.assign(a=["p", "q"] * 20))
     assert nested.terms == ["Intercept", "a[T.q]", "a[p]:b", "a[q]:b"]
+
+
+def test_a_long_sum_in_braces_is_arithmetic_and_is_spelt_out_in_refusals(rng):
+    frame = pd.DataFrame(rng.normal(size=(40, 11)), columns=[*"abcdefghijy"])
+    total = frame.drop(columns="y").sum(axis=1)
+    assert_allclose(pt.regress("y ~ {cols(a, j)}", frame).coef, ols(frame.y, total).params)
+    with pytest.raises(pt.InputError, match=r"- log\(a \+ b \+ c"):
+        pt.regress("y ~ a - log(cols(a, j))", frame)

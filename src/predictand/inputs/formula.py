@@ -67,6 +67,7 @@ def _sides(
         lambda found: stand_ins.setdefault(found[0], key_for(len(known) + len(stand_ins))), text
     )
     sums = {key: spelt for spelt, key in stand_ins.items()}
+    names |= {key: spell(spelt, names) for key, spelt in sums.items()}
     parser = DefaultFormulaParser(
         _Operators(names=names, categories={key for key, _, is_one in known if is_one}, sums=sums),
         feature_flags=DefaultFormulaParser.FeatureFlags.TWOSIDED,
@@ -82,7 +83,7 @@ def _sides(
     except AttributeError:
         raise InputError(f"The formula {formula!r} needs a response before the '~'.") from None
     except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        reason = spell(spell(str(error).partition("\n")[0], sums), names)
+        reason = spell(str(error).partition("\n")[0], names)
         raise InputError(f"The formula {formula[:200]!r} cannot be read: {reason} {_TIP}") from None
     if not responses or any(len(factors) > 1 for factors in responses):
         raise InputError("Join responses with '+', and put arithmetic inside I(), as in I(a * b).")
@@ -190,7 +191,10 @@ class _Operators(DefaultOperatorResolver):
         """With the terms of any sum in place of its key."""
         if not isinstance(terms, OrderedSet) or len(terms) != 1:
             return terms
-        if (spelt := self.sums.get(str(next(iter(terms))))) is None:
+        [term] = terms
+        # In braces a sum is arithmetic.
+        is_word = term.factors[0].eval_method is Factor.EvalMethod.LOOKUP
+        if not (is_word and (spelt := self.sums.get(str(term)))):
             return terms
         return OrderedSet(Term([Factor(key, eval_method="lookup")]) for key in spelt.split(" + "))
 
