@@ -1,5 +1,7 @@
 """Predictors that are nearly or wholly dependent, in every cell of a field or in a tall table."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -111,3 +113,34 @@ def test_a_tall_table_keeps_ten_digits(rng, likeness, order, intercept):
     covariance = back @ peer.cov_params()[-4:, -4:] @ back.T
     assert digits(fit.coef[-4:], back @ peer.params[-4:]) > 10
     assert digits(fit.stderr[-4:], np.sqrt(covariance.diagonal())) > 10
+
+
+def test_a_tall_table_without_an_intercept_may_have_a_column_of_ones(rng):
+    a, b, y = rng.normal(size=(3, 30_000))
+    x = np.column_stack([np.ones(len(a)), a, a + 1e-4 * b])
+    fit, peer = pt.regress(y, on=x, intercept=False), ols(y, x[:, 1:])
+    assert digits(fit.coef, peer.params) > 9
+    assert digits(fit.stderr, peer.bse) > 9
+
+
+@pytest.mark.parametrize("degree", [1, 5])
+def test_many_responses_that_need_care_are_not_copied_many_times(rng, degree):
+    t = 5 + rng.random(20_000)
+    x = np.vander(t, degree + 1)[:, :-1]
+    y = t[:, None] + 1e-3 * rng.normal(size=(len(t), 40))
+    pt.regress(y, on=x)
+    tracemalloc.start()
+    fit = pt.regress(y, on=x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * y.nbytes
+    alone = pt.regress(y[:, 7], on=x)
+    assert np.abs((fit.coef[:, 7] - alone.coef) / alone.stderr).max() < 1e-8
+    assert digits(fit.stderr[:, 7], alone.stderr) > 10
+
+
+def test_an_exact_fit_on_alike_fields_finds_nothing_in_its_own_rounding(rng, path):
+    a, apart, c = rng.normal(size=(3, 200, 10, 10))
+    on = {"a": a, "b": a + 1e-5 * apart, "c": c}
+    pvalue = pt.regress(2 * a, on=on, errors="independent").pvalue
+    assert pvalue[[0, 2, 3]].min() > 0.1

@@ -29,13 +29,12 @@ def apply(matrices: Array, vectors: Array) -> Array:
 
 
 def transform(matrix: Array, stack: Array) -> Array:
-    """Multiply each cell's matrix (b, p, k) by another: one for all (a, b), or (a, b, k)."""
+    """Multiply each cell's matrix (b, p, k) by another (a, b, k)."""
+    if matrix.shape[2] > 1:
+        return np.einsum("abk,bpk->apk", matrix, stack)
     rows, columns, cells = stack.shape
-    if matrix.ndim == 3:
-        if matrix.shape[2] > 1:
-            return np.einsum("abk,bpk->apk", matrix, stack)
-        matrix = matrix[..., 0]
-    return (matrix @ stack.reshape(rows, columns * cells)).reshape(len(matrix), columns, cells)
+    flat = matrix[..., 0] @ stack.reshape(rows, columns * cells)
+    return flat.reshape(len(matrix), columns, cells)
 
 
 def dot(a: Array, b: Array) -> Array:

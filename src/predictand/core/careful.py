@@ -45,7 +45,9 @@ def rough_factor(problem: Problem, solution: Solution) -> Triangle | None:
         return None
     if not solution.loss.max() <= _ROUGH_LOSS:
         return None
-    products = np.block([[sums.weight, sums.x[..., 0]], [sums.x[0], sums.xx[..., 0]]])
+    # Without a mean the columns may make up a constant, so it must be kept apart from them.
+    totals = sums.x[..., 0] * problem.centred
+    products = np.block([[sums.weight, totals], [totals.T, sums.xx[..., 0]]])
     factor = np.linalg.cholesky(products, upper=True)
     return Triangle(int(sums.count[0]), sums.x_origin[:, 0], factor)
 

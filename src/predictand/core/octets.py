@@ -75,7 +75,7 @@ class Octets:
         singles = np.add.reduceat(
             np.array([w > 0, w, *wx]).reshape(2 + len(wx), -1), starts, axis=1
         )
-        return singles.T[..., None], np.tensordot(wx, self.x, [(1, 2), (1, 2)])[..., None]
+        return singles.T[..., None], np.tensordot(wx, self.x, ((1, 2), (1, 2)))[..., None]
 
     def _designs(self, bits: Array) -> tuple[Array, Array]:
         """The same for each cell's own samples."""

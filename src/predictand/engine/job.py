@@ -22,7 +22,7 @@ from predictand.core.triangles import Triangle
 from predictand.core.visit import Visit
 from predictand.engine import threads
 from predictand.engine.summaries import MOST_POOLED_COLUMNS, THREADED_VALUES, Summariser
-from predictand.engine.tiles import Tile, is_one_table, narrow_tiles, tiles
+from predictand.engine.tiles import TABLE_CELLS, Tile, is_one_table, narrow_tiles, tiles
 
 # Below this many values NumPy has finished before numba would have loaded.
 KERNEL_VALUES = 2**21
@@ -102,13 +102,14 @@ class Outcome:
         return whole.seen
 
 
-def in_memory(problem: Problem, plan: Plan) -> Outcome:
+def in_memory(problem: Problem, plan: Plan, as_field: bool = False) -> Outcome:
+    """`as_field` is for cells that would otherwise count as a table's responses."""
     if plan.restate:
         return _restated(problem, plan, plan.restate)
     long = problem.samples * (math.prod(problem.grid) + problem.columns) >= THREADED_VALUES
     pooled = long and (problem.columns <= MOST_POOLED_COLUMNS or threads.in_dask_task())
     with np.errstate(all="ignore"), threads.all_cores() if pooled else nullcontext():
-        job, parts = Job(problem, plan), tiles(problem, plan.compiled)
+        job, parts = Job(problem, plan, as_field), tiles(problem, plan.compiled, as_field)
         summarise = Summariser(job.problem, job.basis.origin, job.compiled, len(parts) == 1)
         # With a quarter of the tiles in hand at once, memory stays a fraction of the input's.
         threads.run(lambda tile: job.fit(tile, summarise), parts, most=max(len(parts) // 4, 2))
@@ -130,14 +131,14 @@ def _restated(problem: Problem, plan: Plan, restatement: Restatement) -> Outcome
 class Job:
     """One fit in progress. Tiles write to separate cells of the outcome, and share no more."""
 
-    def __init__(self, problem: Problem, plan: Plan) -> None:
+    def __init__(self, problem: Problem, plan: Plan, as_field: bool = False) -> None:
         self.original, self.plan = problem, plan
         self.outcome, self._lock = Outcome.blank(problem, plan), threading.Lock()
         cells = math.prod(problem.grid)
-        is_table = is_one_table(problem)
+        self._is_table = is_table = is_one_table(problem) and not as_field
         values = cells * problem.samples * len(problem.fields)
         self.compiled = not is_table and (plan.compiled or values >= KERNEL_VALUES)
-        self._small = is_table and problem.samples * problem.columns <= SMALL_VALUES
+        self._small = cells <= TABLE_CELLS and problem.samples * problem.columns <= SMALL_VALUES
         self._own_designs = problem.has_own_design and not is_table
         if is_table or not problem.shared.size:
             self.problem, self.basis = problem, Basis.verbatim(problem)
@@ -174,6 +175,10 @@ class Job:
             )
             solution = solve(batch, self.basis, sums)
             unsafe = self.is_unsafe(solution)
+            if self._is_table and unsafe.sum() > TABLE_CELLS:
+                # Care is dear for so many. As a field they share a rotation, and go tile by tile.
+                self.outcome = in_memory(self.original, self.plan, as_field=True)
+                return
             if not unsafe.all():
                 visit = Visit(batch, solution, ALL, self.basis, original)
                 self.conclude(visit, places, is_cancelled(solution))
@@ -239,7 +244,9 @@ class Job:
             batch = tile.select(cells).with_fields(Field.gathered)
             restated, growth = restate_each(batch)
             self._fit_restated(restated, batch, places[cells], lone=False)
-            yield from cells[~(growth <= _OWN_GROWTH), None]
+            # The residuals of an exact fit would be this rounding, and its tests would believe it.
+            exact = self.outcome.estimates.r2[places[cells]] == 1
+            yield from cells[exact | ~(growth <= _OWN_GROWTH), None]
 
     def _fit_restated(
         self, restated: Restated, original: Problem, places: Array, lone: bool

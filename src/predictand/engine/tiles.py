@@ -36,11 +36,11 @@ def is_one_table(problem: Problem) -> bool:
     return math.prod(problem.grid) <= max(TABLE_CELLS, tall)
 
 
-def tiles(problem: Problem, share: bool = False) -> list[Tile]:
+def tiles(problem: Problem, share: bool = False, as_field: bool = False) -> list[Tile]:
     """A `share` of a larger job has no load to balance."""
     grid, columns = problem.grid, problem.columns
     cells = math.prod(grid)
-    if is_one_table(problem):
+    if is_one_table(problem) and not as_field:
         return list(cut(grid, cells))
     # Sixteen tiles balance the load, and keep any that must be copied small.
     width = max(cells if share else cells // 16, _NARROWEST, 8 * BLOCK_VALUES // problem.samples)
