@@ -4,8 +4,9 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import months, red_noise, with_gaps
+from oracles import labelled, months, red_noise, with_gaps
 from scipy import stats
 
 import predictand as pt
@@ -79,3 +80,16 @@ def test_a_matrix_is_that_of_pandas(rng, gaps, method, shape):
     assert_array_equal(found.n, frame.notna().T.astype(int) @ frame.notna())
     peer = getattr(stats, f"{method}r")(*frame[[0, 2]].dropna().T.to_numpy())
     assert_allclose(found.pvalue.iloc[0, 2], peer.pvalue, 1e-8)
+
+
+def test_a_series_that_varies_only_by_its_rounding_has_no_correlation_at_any_lag(rng):
+    a = np.float32(288) + np.spacing(np.float32(288)) * rng.integers(2, size=100).astype("f4")
+    assert np.isnan(pt.correlate(a, rng.normal(size=100), lags=2, errors="independent").r).all()
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+def test_a_matrix_of_fields_with_one_cell(rng, method):
+    values = rng.normal(size=(3, 40, 1, 1))
+    data = xr.Dataset({name: labelled(v) for name, v in zip("abc", values, strict=True)})
+    found = pt.correlate(data, method=method, errors="independent")
+    assert_allclose(found.r.squeeze(), pd.DataFrame(values.squeeze().T).corr(method))

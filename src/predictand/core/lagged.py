@@ -4,19 +4,26 @@ import numpy as np
 
 from predictand.core.arrays import Array, zero_gaps
 from predictand.core.pairwise import from_sums
+from predictand.core.solve import NEAR_ROUNDING
 from predictand.core.triangles import Runner
 
 # A stretch of both series this long stays in cache for all the lags.
 _STRETCH = 4096
 
 
-def lagged_correlations(a: Array, b: Array, run: Runner) -> tuple[Array, Array, Array]:
-    """r, n, and whether r kept its accuracy, for `b` against each window of `a`. Gaps are NaN."""
+def lagged_correlations(
+    a: Array, b: Array, precision: float, run: Runner
+) -> tuple[Array, Array, Array]:
+    """r, n, and whether r kept its accuracy, for `b` against each window of `a`. Gaps are NaN.
+
+    `precision` is the relative rounding of `a`. A window that varies no more is not safe.
+    """
+    rounding = NEAR_ROUNDING * precision * np.fmax.reduce(np.abs(a))
     (in_a, a, aa), (in_b, b, bb) = _powers(a), _powers(b)
     pairs = (in_a, in_b), (a, b), (a, in_b), (aa, in_b), (in_a, b), (in_a, bb)
-    n, ab, *sums = run(lambda pair: _sliding_products(*pair), pairs)
-    r, safe = from_sums(n, ab, (sums[0], sums[1]), (sums[2], sums[3]))
-    return r, n.astype(int), safe
+    n, ab, total, squares, *of_b = run(lambda pair: _sliding_products(*pair), pairs)
+    r, safe = from_sums(n, ab, (total, squares), (of_b[0], of_b[1]))
+    return r, n.astype(int), safe & (squares - total**2 / n > n * rounding**2)
 
 
 def _powers(series: Array) -> tuple[Array, Array, Array]:

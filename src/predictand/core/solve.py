@@ -9,6 +9,9 @@ from predictand.core.basis import Basis
 from predictand.core.problem import Problem
 from predictand.core.sums import Sums, refuse_extremes
 
+# A column that varies by fewer than this many times its own rounding may be constant.
+NEAR_ROUNDING = 30
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -69,7 +72,8 @@ def solve(problem: Problem, basis: Basis, sums: Sums) -> Solution:
     # Σx²·(XᵀX)⁻¹ⱼⱼ is the variance inflation factor, times what centring cancels. The careful
     # path must also decide on any column whose independent part nears its own rounding.
     uncentred = squares + sums.weight.sum(axis=0) * sums.x_origin**2
-    near_rounding = uncentred * (30 * basis.precision[:, None]) ** 2 * inverse_diagonal > 1
+    rounding = NEAR_ROUNDING * basis.precision[:, None]
+    near_rounding = uncentred * rounding**2 * inverse_diagonal > 1
     growth = np.where(near_rounding, np.inf, squares * np.abs(inverse_diagonal))
     loss = np.maximum(growth.max(axis=0, initial=1), np.where(sums.yy, sums.yy / abs(tss), 1))
 

@@ -104,8 +104,9 @@ def _all_at_once(
         return {}
     a = samples.on_steps(key, -highest, steps - lowest)
     b = samples.on_steps(next(iter(samples.variables)), 0, steps)
+    run = threads.run if steps > _THREADED else in_turn
     with np.errstate(all="ignore"):
-        r, n, safe = lagged_correlations(a, b, threads.run if steps > _THREADED else in_turn)
+        r, n, safe = lagged_correlations(a, b, samples.variables[key].precision, run)
     rows = zip(*Coefficients.independent(r[:, None], n[:, None]), strict=True)
     found = dict(zip(range(highest, lowest - 1, -1), starmap(Coefficients, rows), strict=True))
     return {lag: found[lag] for lag in lags if lag and safe[highest - lag] and found[lag].n > 2}

@@ -29,9 +29,7 @@ def matrix(pairing: Pairing, columns: list[Column]) -> Correlation:
         )
     reference = pairing.fit_first_of(_fullest_first(columns))
     prepared, cells = reference.prepared, reference.prepared.layout.cells
-    plain, safe = (
-        _by_products(pairing, reference) if cells == size else (None, np.zeros(size, bool))
-    )
+    plain, safe = _by_products(pairing, reference)
 
     def at(i: int) -> Coefficients:
         if plain and safe[i]:
@@ -52,8 +50,9 @@ def _by_products(pairing: Pairing, reference: Fitted) -> tuple[Coefficients | No
     """The whole matrix, unless anything but means must be fitted, and which rows are accurate."""
     prepared, table = reference.prepared, pairing.second.field.values
     complete = bool((reference.estimates.n == len(table)).all())
+    is_plain = replace(prepared, restate=None).is_plain and not pairing.samples.model.grid.shape
     # Ranks depend on the rows that a pair shares.
-    if not replace(prepared, restate=None).is_plain or (prepared.restate and not complete):
+    if not is_plain or (prepared.restate and not complete):
         return None, np.zeros(table.shape[1], bool)
     if prepared.restate:
         values, table = table, np.empty(table.shape, order="F")
@@ -63,7 +62,7 @@ def _by_products(pairing: Pairing, reference: Fitted) -> tuple[Coefficients | No
 
         threads.run(rank, [tile.cells for tile in narrow_tiles(prepared.problem)])
     r, n, safe = pairwise_correlations(table, complete, threads.run)
-    return Coefficients.independent(r, n), safe.all(axis=1)
+    return Coefficients.independent(r, n), np.all(safe, axis=1)
 
 
 def _fullest_first(columns: list[Column]) -> Iterator[Column]:
