@@ -173,5 +173,5 @@ def test_one_sample_needs_little_memory_beside_the_fit(rng, cells):
     assert np.isfinite(found.upper).all()
     held, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert held < 80_000
+    assert held < 30_000 + 7 * 8 * cells
     assert peak < 4e6

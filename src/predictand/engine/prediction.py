@@ -61,9 +61,15 @@ class Forecast(Mapping[str, Array]):
     def __getitem__(self, name: str) -> Array:
         if name not in _ATTRIBUTES:
             raise KeyError(name)
-        # With few cells, the arithmetic that a pair shares costs more than a second array.
-        pairs = _PAIRS if self.cells < len(self.outlook.shared) else ()
-        self.arrays(*next((pair for pair in pairs if name in pair), [name]))
+        width, samples = self.outlook.shared.shape
+        together: Sequence[Sequence[str]] = ()
+        if samples <= width + len(self.own) and self.cells > 1:
+            # Making each cell's functions costs more than applying them all to so few samples.
+            together = [_ATTRIBUTES]
+        elif self.cells < width:
+            # With few cells, the arithmetic that a pair shares costs more than a second array.
+            together = _PAIRS
+        self.arrays(*next((names for names in together if name in names), [name]))
         return self._made[name]
 
     def __iter__(self) -> Iterator[str]:
