@@ -1,5 +1,12 @@
 """Long records go through the error models in runs, and fields through the kernels in lanes."""
 
+import os
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,6 +150,47 @@ def test_a_predictor_reuses_what_the_fit_found(rng, field, monkeypatch, call):
     monkeypatch.delattr(Serial, "gather")
     assert_allclose(fit._predictor.covariance, afresh.covariance, rtol=1e-8, atol=1e-12)
     assert_allclose(fit._predictor.covariance_dof, afresh.covariance_dof, rtol=1e-8)
+
+
+@pytest.mark.parametrize("cells", [(), (20,)])
+def test_an_exact_fit_counts_as_independent(rng, cells):
+    fit = pt.regress(np.full((300, *cells), 3.0), on=red(rng, 300), errors="serial")
+    assert_array_equal(fit.n_eff, 300)
+    assert_array_equal(fit.dof, 298)
+
+
+def test_large_jobs_keep_the_dof_of_cells_with_very_different_spectra(rng, monkeypatch):
+    white = rng.standard_normal((5000, 12))
+    y = np.hstack([white[:, :6], white[:, 6:9].cumsum(0), white[:, 9:].cumsum(0).cumsum(0)])
+    x = rng.standard_normal(5000).cumsum()
+    alone = [pt.correlate(series, x, errors="serial").dof for series in y.T]
+    compile_everything(monkeypatch)
+    assert_allclose(pt.correlate(y, x, errors="serial").dof, alone, rtol=1e-4)
+
+
+@pytest.mark.parametrize("errors", ["serial", "hac"])
+def test_many_terms_are_judged_in_little_memory(rng, errors):
+    y, x = rng.standard_normal((300, 400)), rng.standard_normal((300, 60))
+    tracemalloc.start()
+    pt.regress(y, on=x, errors=errors)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50e6
+
+
+def test_a_kernel_is_compiled_afresh_when_only_a_part_of_it_has_changed(tmp_path):
+    package = tmp_path / "predictand"
+    shutil.copytree(Path(pt.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    kernels, header = package / "core" / "kernels", "from .jit import kernel, part\n"
+    (kernels / "outer.py").write_text(
+        header + "from .inner import inner\n@kernel\ndef outer(): return inner()"
+    )
+    script = "from predictand.core.kernels.outer import outer; print(outer())"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for value in 1, 22:
+        (kernels / "inner.py").write_text(header + f"@part\ndef inner(): return {value}")
+        command = [sys.executable, "-c", script]
+        assert int(subprocess.check_output(command, cwd=tmp_path, env=environment)) == value
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

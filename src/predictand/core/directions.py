@@ -35,9 +35,8 @@ def covariance_along(visit: Visit, errors: ErrorModel) -> tuple[Array, Array]:
     first, dof = int(not visit.problem.centred), np.broadcast_to(solution.dof, cells)
     count = visit.problem.columns + 1 - first
     if visit.directions is None or np.isnan(visit.directions).all():
-        inflation, own_dof = errors.finish(errors.gather(visit), solution.sums.count, solution.dof)[
-            :2
-        ]
+        found = errors.finish(errors.gather(visit), solution.sums.count, solution.dof)
+        inflation, own_dof = found.inflation, found.dof
     else:
         inflation, own_dof = visit.directions[:, :count]
 

@@ -14,7 +14,8 @@ from predictand.core.steps import Steps, cross_products
 from predictand.core.visit import Visit
 
 _PINNED = 1 - 1e-10
-_PART_VALUES = 90_000
+_PART_VALUES, _PART_TERMS = 90_000, 4  # for each term in a part, up to so many terms
+_NARROWEST = 16  # cells; fewer would not repay the work on their design
 
 
 class Uncertainty(NamedTuple):
@@ -51,11 +52,8 @@ def across_parts(
 
 
 def _for_each_cell(values: Array, cells: int) -> Array:
-    return (
-        values
-        if values.shape[-1] == cells
-        else np.broadcast_to(values, (*values.shape[:-1], cells))
-    )
+    shape = *values.shape[:-1], cells
+    return values if values.shape == shape else np.broadcast_to(values, shape)
 
 
 @dataclass(frozen=True)
@@ -234,8 +232,10 @@ class FewClusters(Clustered):
 
 def _narrow(visit: Visit) -> int:
     """Cells for a part. A dozen larger arrays would be fresh memory every time, which is slow."""
-    samples = visit.problem.samples
-    return _PART_VALUES // samples if samples < _PART_VALUES // 16 else 0
+    cells, terms = _PART_VALUES // visit.problem.samples, len(visit.solution.coef)
+    if cells < _NARROWEST:
+        return 0
+    return min(cells, max(cells * _PART_TERMS // terms, 2 * _NARROWEST))
 
 
 def _moving_sums(series: Array, window: int) -> Array:

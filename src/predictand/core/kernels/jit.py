@@ -2,9 +2,11 @@
 
 import os
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -14,6 +16,8 @@ from numba.core.compiler_lock import global_compiler_lock
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _NO_C_ENTRY: dict[str, Any] = {"no_cfunc_wrapper": True}
+_SOURCES = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 
 def kernel(function: Function) -> Function:
@@ -21,6 +25,9 @@ def kernel(function: Function) -> Function:
 
     Fused multiply-adds are the only liberty: full fastmath would delete the tests for NaN.
     """
+    # numba's cache watches only a kernel's own file, and would miss an upgrade of its parts or of
+    # these options. It files the code under this name.
+    function.__qualname__ += f"_{_CHECKSUM:08x}"
     compiled = njit(nogil=True, fastmath={"contract"}, **_NO_C_ENTRY)(function)
     # With no folder to write to, every process compiles for itself.
     with suppress(RuntimeError):

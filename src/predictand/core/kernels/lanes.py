@@ -3,14 +3,12 @@
 LLVM vectorises only an innermost loop. If that runs across cells, a sum along time goes through
 memory at every step, and if it runs along time, whatever looks a value up stays scalar. `Lanes`
 need no loop.
-
-numba's cache does not see an edit here or in another file of parts: touch the kernels' own files.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target

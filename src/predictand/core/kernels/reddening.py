@@ -13,12 +13,9 @@ from predictand.core.kernels.mixtures import Source, by_cell, form, read
 def reddened_products(source: Source, slots: Array, size: int, rho: Array) -> Array:
     """(j, j, c) for samples at `slots` on a circle of `size`, and a root `rho` for each cell."""
     count, cells, samples = len(source.coef), len(rho), len(slots)
-    roots, products, highest = (
-        by_cell(2, cells),
-        by_cell(count, count, cells),
-        by_cell(count, cells),
-    )
+    roots = by_cell(2, cells)
     roots[:, :cells] = rho, 1 / (1 - rho**size)
+    products, highest = by_cell(count, count, cells), by_cell(count, cells)
     buffers = by_cell(samples, LANES), by_cell(count, size, LANES)
     _reddened_products(source, slots, roots, *buffers, products, highest)
     return (products + highest * highest[:, None] * (1 - size % 2) / size)[..., :cells]

@@ -55,16 +55,15 @@ def alike(pairs: Array, lengths: Array, dtype: type) -> Iterator[Batch]:
     for start, stop in pairwise(_edges((2 * standard + irregular)[order])):
         group = order[start:stop]
         bank = spectra(length := int(standard[group[0]]))
-        if not irregular[group[0]]:
-            for cells in batches(group):
-                edges = _edges(classes[cells])
-                kinds = zip(*(v[cells[edges[:-1]]].tolist() for v in (odds, run)), strict=True)
-                inverse, log, steady = zip(
-                    *(_of_class(length, *k, dtype) for k in kinds), strict=True
-                )
-                yield Batch(cells, bank, Expected(inverse, log, np.array(steady).T), edges)
-        else:
+        if irregular[group[0]]:
             yield from _irregular(group, bank, pairs, excess, dtype)
+            continue
+        for cells in batches(group):
+            edges = _edges(classes[cells])
+            firsts = cells[edges[:-1]]
+            tables = [_of_class(length, int(odds[c]), int(run[c]), dtype) for c in firsts]
+            inverse, log, steadiness = zip(*tables, strict=True)
+            yield Batch(cells, bank, Expected(inverse, log, np.array(steadiness).T), edges)
 
 
 def _irregular(

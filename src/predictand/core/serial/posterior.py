@@ -17,9 +17,11 @@ from predictand.core.serial.gaps import Batch, Tables
 # frequencies would choose the model, and a slight misfit there would decide the low ones.
 _BAND_TRUST = 12
 FEWEST_DOF = 0.5  # of a correlation
-# A log weight that changes nothing, by the size of a float. Far lower ones would become denormal
-# numbers, which are slow.
-_NEGLIGIBLE = {4: -22, 8: -40}
+_NEGLIGIBLE = {4: -22, 8: -40}  # a log weight that is as good as none, by the size of a float
+# Far lower ones would become denormal numbers, which are slow. A higher floor would show, since it
+# lifts even models that put millions of times the power in a band.
+_FLOOR = -40
+_HELD_VALUES = 2**18  # variances, by term, model and cell, that are in hand at once
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,12 @@ class Posterior:
         penalty = np.log(misfit)
         penalty += _over_bands(logs, batch.edges, with_prior)
         least, negligible = penalty.min(axis=1, keepdims=True), _NEGLIGIBLE[power.itemsize]
-        live = (penalty < least - 2 * negligible / count).any(axis=(0, 2)).nonzero()[0]
-        weight, misfit = penalty.take(live, axis=1), misfit.take(live, axis=1)
+        live = (penalty < least - 2 * negligible / count).any(axis=(0, 2))
+        live[0] |= not live.any()  # Exact fits weigh no model, and must give NaN, not an empty sum.
+        weight, misfit = penalty.compress(live, axis=1), misfit.compress(live, axis=1)
         weight -= least
         weight *= count / -2
-        np.exp(np.maximum(weight, negligible, out=weight), out=weight)
+        np.exp(np.maximum(weight, _FLOOR, out=weight), out=weight)
         return cls(batch.bank.density[live].astype(power.dtype), free, count, weight, misfit)
 
     def coefficient_variance(self, influence: Array) -> tuple[Array, Array]:
@@ -60,13 +63,14 @@ class Posterior:
         `influence` is (t, bands, k) shares of the sum of squares.
         """
         weight = self.weight[0] / self.weight[0].sum(axis=0)
-        # The sandwich formula in the frequency domain, under each model.
-        logs = self.density @ (influence / self.count) * self.misfit
-        np.log(logs, out=logs)
-        mean = dot(weight, logs)
-        logs -= mean[:, None]
-        spread = dot(weight, np.square(logs, out=logs))
-        mean, spread = mean.astype(np.float64), spread.astype(np.float64)
+        mean, spread = np.empty((2, len(influence), weight.shape[1]))
+        size = max(_HELD_VALUES // weight.size, 1)
+        for terms in (slice(start, start + size) for start in range(0, len(influence), size)):
+            # The sandwich formula in the frequency domain, under each model.
+            logs = self.density @ (influence[terms] / self.count) * self.misfit
+            mean[terms] = centre = dot(weight, np.log(logs, out=logs))
+            logs -= centre[:, None]
+            spread[terms] = dot(weight, np.square(logs, out=logs))
         # An error is Student's t if its variance is s²·dof/χ², whose log has the mean
         # log s² + 1/dof and the variance 2/dof. Within one model, dof is `count`.
         return np.exp(mean - spread / 2), 2 / (spread + 2 / self.count)
