@@ -163,6 +163,13 @@ def test_a_huge_cell_of_a_predictor_field_costs_the_others_no_digits(rng):
     )
 
 
+def test_nor_does_it_when_every_cell_is_given_the_same_new_values(rng):
+    (x, y), new = rng.normal(size=(2, 40, 5)), rng.normal(size=7)
+    x[:, 0] = 1e20
+    found = pt.regress(y, on={"a": x}).predict({"a": new})
+    assert_like_textbook(found, y[:, 3], x[:, 3:4], new[:, None], (3,))
+
+
 @pytest.mark.parametrize("cells", [40, 3000])
 def test_one_sample_needs_little_memory_beside_the_fit(rng, cells):
     x = rng.normal(size=(30, 10))

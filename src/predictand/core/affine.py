@@ -93,7 +93,10 @@ class Frame(NamedTuple):
     @classmethod
     def of(cls, is_shared: Sequence[bool], means: Array) -> Self:
         order = np.logical_not(is_shared).argsort(kind="stable")
-        origin = np.fmax.reduce(means[0, order[: sum(is_shared)]], axis=-1)
+        shared = means[0, order[: sum(is_shared)]]
+        # The mean nearest to zero is within twice its own size of any other cell's.
+        nearest = np.fmin(np.abs(shared), np.inf).argmin(axis=1)
+        origin = shared[np.arange(len(shared)), nearest]
         return cls(order, np.where(np.isnan(origin), 0, origin))
 
     def origins(self, means: Array) -> Array:
