@@ -6,6 +6,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import predictand as pt
+from predictand.errors import UnavailableError
 
 
 def deming(x, y, ratio, weights=1.0):
@@ -91,3 +92,20 @@ def test_york_finds_the_best_line_in_every_cell(rng, path):
     assert_allclose(fit.mswd * (fit.n - 2), least)
     others = [*np.tan(np.linspace(-1.57, 1.57, 300)), fit.slope * 1.00001, fit.slope * 0.99999]
     assert all((misfit(slope) >= least * (1 - 1e-14)).all() for slope in others)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_checks_know_whether_the_data_has_changed_in_any_unit(rng, path, unit):
+    x, noise = unit * rng.normal(size=(2, 300, 500))
+    x, y = (values - values.mean(axis=0) for values in (x, x + noise))
+    first, second = pt.fit_line(y, on=x), pt.fit_line(y, on=x)
+    assert first.checks()
+    y *= 2
+    with pytest.raises(UnavailableError, match="changed"):
+        second.checks()
+
+
+def test_weighted_squares_that_underflow_are_refused(rng):
+    x, y = 1e-110 * rng.normal(size=(2, 50))
+    with pytest.raises(pt.InputError, match="too large or small"):
+        pt.fit_line(y, on=x, weights=np.full(50, 1e-100))

@@ -1,6 +1,7 @@
 """Selection in tall and wide tables, against refitting every candidate."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.model_selection import KFold
@@ -60,3 +61,24 @@ def test_forward_selection_among_nearly_equal_columns(rng):
     found = pt.select(y, on=x, method="forward", criterion="bic", max_terms=8)
     expected = [rss for _, rss in forward(y, x, np.ones(40), True, np.arange(40), 8)]
     assert_allclose(found.rss, expected, 1e-8)
+
+
+@pytest.mark.parametrize("column", [2, -1])
+def test_an_outlier_does_not_bear_on_the_fold_that_holds_it_out(rng, column):
+    table = rng.normal(size=(4000, 6))
+    table[:, -1] += table[:, :-1] @ [3, 2, 1, 0.5, 0]
+
+    def beside_it():
+        found = pt.select(table[:, -1], on=table[:, :-1], method="forward", folds=KFold(4))
+        return found.cv.predictions[:, 1:1000]
+
+    before = beside_it()
+    for outlier in (1e2, 1e4, 1e13):
+        table[0, column] = outlier
+        assert_allclose(beside_it(), before, 0, 1e-11)
+
+
+@pytest.mark.filterwarnings("error")
+def test_folds_that_can_predict_nothing_choose_the_smallest_size_quietly(rng):
+    table = pd.DataFrame(rng.normal(size=(12, 2)), columns=["y", "a"]).assign(g=[*"pqrs"] * 3)
+    assert "a" not in pt.select("y ~ a + g", table, keep="g", groups="g").terms

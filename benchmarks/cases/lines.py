@@ -32,6 +32,18 @@ def closed_form(x, y, ratio=1, gaps=False):
     return slope, np.abs(slope) * np.sqrt((xx * yy / xy**2 - 1) / (n - 2))
 
 
+def york_iteration(x, y, sx, sy):
+    """Along the first axis. It finds the nearest stationary line, which need not be the best."""
+    slope, last, var_x, var_y = closed_form(x, y)[0], 0, sx * sx, sy * sy
+    while np.any(np.abs(slope - last) > 1e-10 * np.abs(slope)):
+        w = 1 / (var_y + slope**2 * var_x)
+        u, v = (values - (w * values).sum(0) / w.sum(0) for values in (x, y))
+        place = w * (u * var_y + slope * v * var_x)
+        pull = w * place
+        slope, last = (pull * v).sum(0) / (pull * u).sum(0), slope
+    return slope, (w * (place - pull.sum(0) / w.sum(0)) ** 2).sum(0) ** -0.5
+
+
 def york(n, target, interface="numpy", spread=10.0):
     frame = points(n, spread)
     x, y, sx, sy = (frame[name].to_numpy() for name in frame)
@@ -40,7 +52,7 @@ def york(n, target, interface="numpy", spread=10.0):
         "pandas": lambda: pt.fit_line(frame.y, on=frame.x, sx=frame.sx, sy=frame.sy),
         "formula": lambda: pt.fit_line("y ~ x", frame, sx="sx", sy="sy"),
     }[interface]
-    peers = {}
+    peers = {"NumPy, York's iteration": (partial(york_iteration, x, y, sx, sy), min(target, 2))}
     if find_spec("odrpack"):
         from odrpack import odr_fit
 
@@ -106,18 +118,7 @@ def _():
 def _():
     x, y, sx, sy = (v.to_numpy().reshape(300, -1) for _, v in points(300 * 5000, 3).items())
 
-    def iteration():
-        """It finds the nearest stationary line, which need not be the best."""
-        slope, last, var_x, var_y = closed_form(x, y)[0], 0, sx * sx, sy * sy
-        while np.any(np.abs(slope - last) > 1e-10 * np.abs(slope)):
-            w = 1 / (var_y + slope**2 * var_x)
-            u, v = (values - (w * values).sum(0) / w.sum(0) for values in (x, y))
-            place = w * (u * var_y + slope * v * var_x)
-            pull = w * place
-            slope, last = (pull * v).sum(0) / (pull * u).sum(0), slope
-        return slope, (w * (place - pull.sum(0) / w.sum(0)) ** 2).sum(0) ** -0.5
-
-    peers = {"NumPy, York's iteration": (iteration, 2)}
+    peers = {"NumPy, York's iteration": (partial(york_iteration, x, y, sx, sy), 2)}
     return Case(lambda: pt.fit_line(y, on=x, sx=sx, sy=sy).slope_stderr, peers)
 
 
@@ -175,4 +176,11 @@ def _():
     def peer():
         return linalg.orth(a), linalg.orth(a.T), linalg.null_space(a), linalg.pinv(a)
 
-    return Case(ours, {"SciPy `orth`, `null_space` and `pinv`": (peer, 2)})
+    def one_svd():
+        left, singular, right = np.linalg.svd(a, full_matrices=False)
+        rank = np.count_nonzero(singular > 1e-12 * singular[0])
+        left, rows = left[:, :rank], right[:rank].T
+        return left, rows, right[rank:].T, rows / singular[:rank] @ left.T
+
+    peers = {"SciPy `orth`, `null_space` and `pinv`": (peer, 2), "one NumPy `svd`": (one_svd, 2)}
+    return Case(ours, peers)

@@ -84,10 +84,9 @@ class LineProblem:
                 n_eff[places] = found.n_eff[1]
 
         def fit_copy(tile: Tile) -> None:
+            compiled = cells * problem.samples * (2 + len(self.varying)) >= job.KERNEL_VALUES
             for places, cloud in self.cloud(tile):
-                batch, scatter = cloud.fit(
-                    cells * problem.samples * (2 + len(self.varying)) >= job.KERNEL_VALUES
-                )
+                batch, scatter = cloud.fit(compiled)
                 removed[..., places] = cloud.removed
                 spent = np.maximum(np.isfinite(cloud.removed[0]).sum(axis=0) - 1, 0)
                 put(places, batch, spent, partial(Scatter, *scatter))
@@ -164,7 +163,7 @@ def _is_for_kernel(pairs: Pairs, problem: Problem) -> bool:
     cells, types = math.prod(problem.grid), (np.float32, np.float64)
     large = cells >= FEW_CELLS and cells * problem.samples >= job.KERNEL_VALUES
     floats = pairs.x.values.dtype in types and pairs.y.values.dtype in types
-    return large and floats and not (pairs.weight or problem.is_chunked)
+    return large and floats and not pairs.weight
 
 
 def _departures(

@@ -108,8 +108,12 @@ def _whole(task: LineProblem) -> tuple[Array, Cloud]:
 def _refit(cloud: Cloud, cells: Array, fit: LineFit) -> tuple[Lines, Scatter]:
     """Insist on the same lines, since large inputs were never copied."""
     again, scatter = cloud.fit()
-    for name, size in (("slope", again.slope_error), ("height", again.height_error)):
+    # Rounding goes with the points' own spread, and not with the errors that were stated.
+    doubt = 1e-7 * np.sqrt(again.misfit / again.n)
+    rise = 1e-9 * np.abs(again.slope) * again.x_reach
+    margins = {"slope": doubt * again.slope_error, "height": doubt * again.height_error + rise}
+    for name, margin in margins.items():
         then, now = getattr(fit.lines, name)[cells], getattr(again, name)
-        if not np.allclose(then, now, 1e-9, 1e-7 * np.nan_to_num(size, posinf=0), equal_nan=True):
+        if not np.allclose(then, now, 1e-9, np.nan_to_num(margin, posinf=0), equal_nan=True):
             raise UnavailableError(_CHANGED)
     return again, scatter

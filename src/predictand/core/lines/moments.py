@@ -66,7 +66,8 @@ class Pairs(NamedTuple):
         frame[2] = 0
         totals = accumulate(frame)
         origin, squares = np.where(totals[0] > 0, frame[:2], 0), totals[5:7]
-        refuse_extremes(self.names, squares + origin**2, np.array([origin, totals[3:5]]))
+        about_zero = squares + totals[1] * origin**2
+        refuse_extremes(self.names, about_zero, np.array([origin, totals[3:5]]))
         found = _centred(totals, frame)
         cancelled = squares > _SAFE_LOSS * np.array([found.xx, found.rss])
         if samples * len(found.n) > _BLOCK_VALUES and not cancelled.any():
@@ -131,7 +132,7 @@ class Pairs(NamedTuple):
 
 def _read(field: Field, rows: slice) -> Array:
     """With NaN at gaps, and copied only if that needs it."""
-    values = np.asarray(field.read(rows))
+    values = field.read(rows)
     return values if field.is_within_range(values) else field.floats(rows)
 
 

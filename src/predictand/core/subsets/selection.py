@@ -108,6 +108,8 @@ class Procedure:
         if not np.isfinite(errors.sum()):
             known = np.isfinite(errors).any(axis=0)
             weights, scored = weights[known], errors[:, known]
+        if not len(weights):
+            return 0
         mse = np.array([(row * weights) @ row for row in scored]) / weights.sum()
         mse = np.maximum(mse, floor**2 / candidates.weights.sum())
         mse = (mse * (1 + 1e-10 * np.arange(len(mse))))[:, None]
