@@ -1,5 +1,7 @@
 """Selection in tall and wide tables, against refitting every candidate."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import KFold
 
 import predictand as pt
+from predictand.core.subsets import greedy
 
 
 def refitted(y, x, weights, intercept, columns, rows):
@@ -82,3 +85,18 @@ def test_an_outlier_does_not_bear_on_the_fold_that_holds_it_out(rng, column):
 def test_folds_that_can_predict_nothing_choose_the_smallest_size_quietly(rng):
     table = pd.DataFrame(rng.normal(size=(12, 2)), columns=["y", "a"]).assign(g=[*"pqrs"] * 3)
     assert "a" not in pt.select("y ~ a + g", table, keep="g", groups="g").terms
+
+
+def test_a_stepwise_search_of_an_exact_fit_does_not_go_round_in_circles(monkeypatch):
+    steps, add = itertools.count(), greedy._Walk.add
+
+    def counted(walk, span):
+        assert next(steps) < 2000
+        return add(walk, span)
+
+    monkeypatch.setattr(greedy._Walk, "add", counted)
+    rng = np.random.default_rng(95)
+    x = rng.normal(size=(40, 14)) + 3 * rng.normal(size=(40, 1))
+    count = rng.integers(2, 6)
+    found = pt.select(x[:, :count].sum(axis=1), on=x, method="stepwise", folds=5)
+    assert len(found.terms) == 1 + count

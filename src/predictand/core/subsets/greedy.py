@@ -11,7 +11,7 @@ from predictand.core.subsets.search import Leaders, Search
 from predictand.core.subsets.span import Span
 
 _NONE = np.empty(0, int)
-# A removal must beat the leader of its size by this share, which rounding cannot.
+# A removal must beat the leader of its size by this share.
 _GAIN = 1e-9
 
 
@@ -103,12 +103,17 @@ class _Walk:
             able[self.parents[self.inside[self.children]]] = False
             terms, losses = self._ranked(span, able, shortest=0, sign=1)
             smaller = self.inside & (self.terms != terms[0])
-            if only_to_gain and rss + losses[0] >= self.leaders.rss[smaller.sum(), 0] * (1 - _GAIN):
+            if only_to_gain and not self._would_lead(rss + losses[0], smaller):
                 break
             self._offer(terms, rss + losses)
             self._take(span, terms[0])
             self.inside, rss = smaller, rss + losses[0]
         return bool(self.inside.sum() < len(columns))
+
+    def _would_lead(self, rss: float, members: Array) -> bool:
+        """In an exact fit, rounding alone can make a subset seem to beat itself."""
+        is_better = rss < self.leaders.rss[members.sum(), 0] * (1 - _GAIN)
+        return bool(is_better) and not self.leaders.holds(members)
 
     def _ranked(self, span: Span, able: Array, shortest: int, sign: int) -> tuple[Array, Array]:
         """The leading terms by sign × the share of y's square that each column spans, and those."""

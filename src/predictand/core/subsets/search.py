@@ -68,12 +68,15 @@ class Leaders:
         best = self.rss[:, 0]
         return np.flatnonzero(best <= np.minimum.accumulate(best) + 1e-12 * best[0])
 
+    def holds(self, members: Array) -> bool:
+        return bool((self.members[np.count_nonzero(members)] == members).all(axis=1).any())
+
     def offer(self, rss: float, members: Array) -> None:
         size = np.count_nonzero(members)
         if size >= len(self.rss) or rss >= self.rss[size, -1]:
             return
-        scores, held = self.rss[size], self.members[size]
-        if not (held == members).all(axis=1).any():
+        if not self.holds(members):
+            scores, held = self.rss[size], self.members[size]
             place = np.searchsorted(scores, rss, "right")
             scores[place + 1 :], held[place + 1 :] = scores[place:-1], held[place:-1]
             scores[place], held[place] = rss, members
