@@ -178,6 +178,13 @@ def test_many_terms_are_judged_in_little_memory(rng, errors):
     assert peak < 50e6
 
 
+@pytest.mark.parametrize("errors", ["ar1", "hac", "hc3", "serial"])
+def test_a_fit_with_no_terms_predicts(rng, errors):
+    data = monthly(red(rng, 120)).to_dataset(name="y")
+    fit = pt.regress("y ~ 1", data, errors=errors, anomalies=True)
+    assert np.isfinite(fit.predict(data).upper).all()
+
+
 def test_a_kernel_is_compiled_afresh_when_only_a_part_of_it_has_changed(tmp_path):
     package = tmp_path / "predictand"
     shutil.copytree(Path(pt.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))

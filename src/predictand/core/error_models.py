@@ -235,7 +235,7 @@ def _narrow(visit: Visit) -> int:
     cells, terms = _PART_VALUES // visit.problem.samples, len(visit.solution.coef)
     if cells < _NARROWEST:
         return 0
-    return min(cells, max(cells * _PART_TERMS // terms, 2 * _NARROWEST))
+    return min(cells, max(cells * _PART_TERMS // max(terms, 1), 2 * _NARROWEST))
 
 
 def _moving_sums(series: Array, window: int) -> Array:
