@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from predictand.analyses.validation import CrossValidation
     from predictand.files.read import read
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = [
     "Check",
     "ComponentRegression",
