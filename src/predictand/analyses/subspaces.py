@@ -1,6 +1,7 @@
 """The four fundamental subspaces of a matrix, its pseudoinverse and its shortest solutions."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -12,6 +13,7 @@ from predictand.analyses.quantity import Quantity
 from predictand.analyses.reported import Attribute, Reported
 from predictand.core.arrays import Array
 from predictand.core.subspaces import Decomposition, complement
+from predictand.engine import threads
 from predictand.errors import InputError, dimension_taken, unknown
 from predictand.inputs.layout import Layout
 from predictand.inputs.matrices import Matrix, coordinates, labelled
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 # In values: 4 GiB for a null space that is asked for, and 8 MiB for one that is only exported.
 _LARGEST, _EXPORTED = 2**29, 2**20
 _SHOWN = 8
+_BRIEF = 10**9  # multiplications, which take about as long as idle threads spin
 _DIMS = {
     "singular_values": ("order",),
     "column_space": ("row", "mode"),
@@ -52,7 +55,8 @@ def subspaces(matrix: Any, *, rtol: float | None = None) -> "Subspaces":
     if a.values.ndim == 1:
         raise InputError("The matrix has one dimension. Give [v] for a row, or v[:, None].")
     if rtol is None:
-        parts = Decomposition.of(a.values, a.precision)
+        with _threads_for(a.values):
+            parts = Decomposition.of(a.values, a.precision)
     else:
         parts = Decomposition.cut(a.values, a.precision, rtol)
     rows, columns = a.sides
@@ -60,6 +64,12 @@ def subspaces(matrix: Any, *, rtol: float | None = None) -> "Subspaces":
         raise dimension_taken(min(taken))
     title = f"Subspaces of a {rows.size:,} × {columns.size:,} matrix"
     return Subspaces(title, parts, rows, columns, rtol)
+
+
+def _threads_for(matrix: Array) -> AbstractContextManager[object]:
+    """NumPy and SciPy each have a BLAS, whose threads spin on through the other's next call."""
+    is_brief = matrix.size * min(matrix.shape) < _BRIEF
+    return threads.one_blas_thread() if is_brief else nullcontext()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,7 +170,8 @@ class Subspaces(Reported):
                 f"{rows * columns / 2**27:,.0f} GiB. A vector's part in it is {cure}."
             )
         if name not in self._null_spaces:
-            self._null_spaces[name] = complement(basis)
+            with _threads_for(basis):
+                self._null_spaces[name] = complement(basis)
         return self._null_spaces[name]
 
     def _wrap(self, name: str) -> Any:

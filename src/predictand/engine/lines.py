@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from predictand.engine import job, threads
 from predictand.engine.fit import fit
 from predictand.engine.tiles import Tile, narrow_tiles, tiles
 from predictand.errors import InputError
+
+_LONG = 5000  # samples
 
 
 class Cloud(NamedTuple):
@@ -100,10 +103,12 @@ class LineProblem:
                 scatter = partial(pairs.select(used).scatter, batch)
                 put(used + tile.cells.start, batch, np.zeros(1, int), scatter)
 
-        if self.varying or self._removals:
-            threads.run(fit_copy, narrow_tiles(problem))
-        else:
-            threads.run(fit_in_place, tiles(problem, share=not self.errors))
+        # BLAS's own threads only slow the products of a few long series.
+        with threads.all_cores() if problem.samples > _LONG else nullcontext():
+            if self.varying or self._removals:
+                threads.run(fit_copy, narrow_tiles(problem))
+            else:
+                threads.run(fit_in_place, tiles(problem, share=not self.errors))
         with np.errstate(all="ignore"):
             doubt = Doubt.of(inflation * lines.misfit / residual_dof, dof, self.stated)
         return LineFit(lines, doubt, residual_dof, n_eff, removed)

@@ -124,8 +124,11 @@ class _Walk:
             spanned[term] = np.sum((y @ basis) ** 2)
             squares[term] = np.min(np.diag(triangle) ** 2) * (len(triangle) == self.widths[term])
         terms = np.flatnonzero(able & (squares > shortest))
-        order = np.argsort(sign * spanned[terms] / self.widths[terms], kind="stable")
-        terms = terms[order[: self.leaders.rss.shape[1]]]
+        scores, most = sign * spanned[terms] / self.widths[terms], self.leaders.rss.shape[1]
+        if len(terms) > 8 * most:
+            near = ~(scores > np.partition(scores, most)[most])
+            terms, scores = terms[near], scores[near]
+        terms = terms[np.argsort(scores, kind="stable")[:most]]
         return terms, spanned[terms]
 
     def _offer(self, terms: Array, rss: Array) -> None:
