@@ -70,8 +70,12 @@ def main(folder, steps=1000):
         with tempfile.TemporaryDirectory(dir=folder) as own:
             path, size = Path(own, "sst.nc"), count * LATITUDES * LONGITUDES * 4 / 1e9
             write(path, count, compressed)
-            for name, words in commands(path, Path(own, "trend.nc")):
-                wall, cpu, peak = min(measure(words) for _ in range(RUNS))
+            # The first runs would otherwise share the machine with the writing of the file.
+            os.sync()
+            lines = dict(commands(path, Path(own, "trend.nc")))
+            rounds = [[measure(words) for words in lines.values()] for _ in range(RUNS)]
+            for name, *runs in zip(lines, *rounds, strict=True):
+                wall, cpu, peak = min(runs)
                 first_wall, first_size = shortest.setdefault(name, (wall, size))
                 more = size - first_size
                 further = f"{(wall - first_wall) / more:.2f} s" if more else ""
