@@ -1,4 +1,4 @@
-"""Time predictand beside its peers, in one run, and print the ratios as a Markdown table.
+"""Time predictand beside its peers, in one run, and print the ratios as Markdown tables.
 
 python benchmarks/speed.py [WORD ...]     only the cases whose name holds one of the words
 """
@@ -8,10 +8,22 @@ import time
 import tracemalloc
 import warnings
 from importlib import import_module
-from pkgutil import iter_modules
 
 import cases
 
+SECTIONS = {
+    "Fields and tables": ["fits"],
+    "Interfaces and error models": ["interfaces", "serial"],
+    "Other shapes": ["shapes"],
+    "Printing and predicting": ["answers"],
+    "Components and EOFs": ["components", "eof"],
+    "Selection and validation": ["selection"],
+    "Lines, harmonics, field tests and subspaces": ["lines"],
+    "Files and processes": ["files", "processes"],
+    "dask and Parquet": ["scale", "tall"],
+}
+HEAD = """| Work | predictand | Peer | Its time | Ratio | Target | Extra memory |
+|---|--:|---|--:|--:|--:|--:|"""
 SECONDS_A_CONTENDER = 0.5
 SECONDS_FOR_ONE_RUN = 30  # beside which imports and fresh memory cost little
 
@@ -51,27 +63,37 @@ def verdict(ratio, target):
     return shown + " (short)" * (ratio < target), f"{round(target, 2)}×"
 
 
+def report(name, case):
+    ours = best_time(case.ours)
+    memory = f"{peak_memory(case.ours) / case.input_bytes:.2f}×" if case.input_bytes else ""
+    own = [name, duration(ours)]
+    if not case.peers:
+        print("|", " | ".join([*own, "", "", "", "", memory]), "|")
+    for peer, (call, target) in case.peers.items():
+        theirs = best_time(call)
+        compared = [peer, duration(theirs), *verdict(theirs / ours, target)]
+        print("|", " | ".join([*own, *compared, memory]), "|")
+        own, memory = ["", ""], ""
+    sys.stdout.flush()
+
+
+def sections():
+    """Each title, with the names of the cases that its modules add."""
+    for title, modules in SECTIONS.items():
+        before = len(cases.CASES)
+        for module in modules:
+            import_module(f"cases.{module}")
+        yield title, list(cases.CASES)[before:]
+
+
 def main(words):
     warnings.simplefilter("ignore")  # The peers warn about every empty cell.
-    print("| Work | predictand | Peer | Its time | Ratio | Target | Extra memory |")
-    print("|---|--:|---|--:|--:|--:|--:|")
-    for module in iter_modules(cases.__path__):
-        import_module(f"cases.{module.name}")
-    for name, build in cases.CASES.items():
-        if words and not any(word in name for word in words):
-            continue
-        case = build()
-        ours = best_time(case.ours)
-        memory = f"{peak_memory(case.ours) / case.input_bytes:.2f}×" if case.input_bytes else ""
-        own = [name, duration(ours)]
-        if not case.peers:
-            print("|", " | ".join([*own, "", "", "", "", memory]), "|")
-        for peer, (call, target) in case.peers.items():
-            theirs = best_time(call)
-            compared = [peer, duration(theirs), *verdict(theirs / ours, target)]
-            print("|", " | ".join([*own, *compared, memory]), "|")
-            own, memory = ["", ""], ""
-        sys.stdout.flush()
+    for title, names in list(sections()):
+        if chosen := [name for name in names if not words or any(word in name for word in words)]:
+            print(f"### {title}\n\n{HEAD}")
+            for name in chosen:
+                report(name, cases.CASES[name]())
+            print()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The work that is timed. Each module of this package adds its cases to `CASES`."""
+"""The work that is timed. Each module that `speed.py` lists adds its cases to `CASES`."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
