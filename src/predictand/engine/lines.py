@@ -122,7 +122,7 @@ class LineProblem:
         part, present = part.select(used), present[:, used]
         fields = *part.own, part.response
         series = *part.shared.T[..., None], *(field.read() for field in fields)
-        precisions = *part.precision, *(field.precision for field in fields)
+        precisions = *part.precisions, part.response.precision
         xy, removed = (
             np.zeros((len(used), 2, part.samples)),
             np.empty((2, self._removals, len(used))),

@@ -18,15 +18,13 @@ def remainder(tile: Problem, variable: int, columns: Array, values: Array | None
 
     Variables are numbered as the columns, with the response last. `values` stands in for its own.
     """
-    tile = tile.with_fields(
-        lambda field: replace(field, values=field.read(), rows=None, cells=None)
-    )
+    tile = tile.with_fields(Field.gathered)
     present, values = tile.present(), values_of(tile, variable) if values is None else values
     if is_only_mean(tile, columns):
         return np.where(present, less_mean(tile, values, present), np.nan)
     values = np.where(present, values, np.nan)
     shared, own = np.split(columns, [tile.shared.shape[1]])
-    precision = (*tile.precision, *(field.precision for field in (*tile.own, tile.response)))
+    precision = (*tile.precisions, tile.response.precision)
     bare = replace(
         tile,
         response=Field(values, precision=precision[variable]),
