@@ -129,12 +129,11 @@ def test_bad_options_and_damage_are_refused(tmp_path, capsys, monkeypatch, rng):
 
 
 def test_a_small_file_is_not_streamed(tmp_path):
+    """xarray itself imports dask, wherever that is installed."""
     script = "import sys; from predictand.cli.app import main; main(); print(list(sys.modules))"
     words = [sys.executable, "-c", script, "trend", written(tmp_path)]
     modules = subprocess.check_output(words, text=True)
-    assert not any(
-        name in modules for name in ("engine.blocks", "'dask.", "'distributed'", "'numba'")
-    )
+    assert not any(name in modules for name in ("engine.blocks", "'distributed'", "'numba'"))
 
 
 @posix
@@ -170,7 +169,7 @@ sys.exit(main())
 def cluster():
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as running:
         yield running
 

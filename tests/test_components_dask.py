@@ -158,7 +158,7 @@ def test_on_a_cluster():
         "n_workers": 2,
         "threads_per_worker": 1,
     }
-    local = {"host": "127.0.0.1", "dashboard_address": None}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.Client(**options, **local), dask.config.set({"predictand.task-size": 6000}):
         found = {name: CALLS[name](data.chunk(time=9)) for name in ("eof with gaps", "pcr")}
     for name, values in found.items():

@@ -422,7 +422,7 @@ def test_a_cluster(folder):
 
     whole, options = folder.parent / "whole.parquet", {"groups": "batch"}
     expected = pt.regress("y ~ scale(a) + site", pt.read(whole), **options)
-    local = {"host": "127.0.0.1", "dashboard_address": None}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=1, threads_per_worker=1, **local):
         lazy = pt.regress("y ~ scale(a) + site", pt.read(whole, lazy=True), **options)
         assert_same(lazy.compute(), expected)

@@ -13,7 +13,6 @@ from typer import Option
 
 from predictand.cli.options import Writing
 from predictand.cli.reading import Reading
-from predictand.cli.startup import do_without
 from predictand.cli.streams import check_outputs
 from predictand.errors import InputError, require
 
@@ -80,8 +79,6 @@ class Computing:
 
         saves = writing.report or (writing.output and writing.output.suffix.lower() != ".csv")
         extras = frozenset({"held", "condition", *["predictor"] * bool(saves)})
-        if not self.scheduler:
-            do_without("distributed")
         dask = require("dask", "netcdf")
         # A worker may have the data of its next task beside that of the present one.
         settings: dict[str, Any] = {"predictand.task-size": self._bytes // (2 * workers)}

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from predictand.cli.flags import as_flags
-from predictand.cli.startup import do_without, put_off_unused_imports
 from predictand.errors import printable
 
 _Read = partial(Option, rich_help_panel="Reading")
@@ -65,9 +64,6 @@ class Reading:
         """The data, having said on stderr how each file was understood."""
         from predictand.files.read import account
 
-        put_off_unused_imports()
-        if not lazy:
-            do_without("dask")
         opened = self.open(files, lazy, tall)
         for name, data in opened.items():
             for note in account(data)["notes"]:

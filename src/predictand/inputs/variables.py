@@ -205,7 +205,7 @@ def _from_objects(name: str, values: Array, axis: Axis) -> Variable:
     except TypeError:
         raise InputError(f"{name!r} holds lists or other containers. Give numbers.") from None
     if values.ndim == 1 and (dates := as_dates(distinct)) is not None:
-        gap = np.datetime64("NaT") if dates.dtype.kind == "M" else None
+        gap = "NaT" if dates.dtype.kind == "M" else None
         return _from_dates(name, np.append(dates, np.array(gap, dates.dtype))[codes], axis)
     numbers = np.array([_number(value) for value in distinct])
     words, is_text = np.isnan(numbers), np.array([isinstance(v, str | bytes) for v in distinct])
