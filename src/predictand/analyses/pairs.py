@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from predictand.analyses.fitted import Fitted
-from predictand.core.arrays import Array
+from predictand.core.arrays import Array, slices
 from predictand.core.correlations import t_statistic
 from predictand.core.inference import two_sided_pvalue
 from predictand.engine import threads
@@ -71,5 +71,5 @@ class Coefficients(NamedTuple):
         def fill(some: slice) -> None:
             p[some] = two_sided_pvalue(t_statistic(r[some], scale[some]), dof[some], compiled)
 
-        threads.run(fill, [slice(i, i + _THREADED) for i in range(0, len(r), _THREADED)])
+        threads.run(fill, slices(len(r), _THREADED))
         return p.reshape(self.r.shape)

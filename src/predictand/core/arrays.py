@@ -21,6 +21,11 @@ ALL = slice(None)
 _LARGEST_SWEEP = 12
 
 
+def slices(size: int, step: int) -> list[slice]:
+    """A range in runs of `step`, of which the last may be shorter."""
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
 def apply(matrices: Array, vectors: Array) -> Array:
     """Multiply each cell's vector (b, c) by its matrix (a, b, k)."""
     if matrices.shape[-1] == 1:

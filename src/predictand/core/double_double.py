@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import Array, slices
 
 Pair = tuple[Array, Array]
 
@@ -44,8 +44,7 @@ def matmul(a: Array, b: Array) -> Pair:
     # A tall table goes in pieces, so that the many temporaries stay in cache.
     if rows > _SHORT:
         head, tail = np.empty((2, rows, columns))
-        for start in range(0, rows, _SHORT):
-            some = slice(start, start + _SHORT)
+        for some in slices(rows, _SHORT):
             head[some], tail[some] = matmul(a[some], b)
         return head, tail
     if inner > _SHORT:

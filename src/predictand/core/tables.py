@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from predictand.core.arrays import ALL, Array, Selection
+from predictand.core.arrays import ALL, Array, Selection, slices
 
 _BLOCK_VALUES = 2**18
 # Up to a million multiplications, OpenBLAS multiplies two matrices without first packing them.
@@ -23,8 +23,7 @@ def block_rows(width: int) -> int:
 
 
 def row_blocks(rows: int, width: int) -> list[slice]:
-    step = block_rows(width)
-    return [slice(start, start + step) for start in range(0, rows, step)]
+    return slices(rows, block_rows(width))
 
 
 def shifted(tables: Sequence[Array], origin: Array, rows: Selection = ALL) -> Array:

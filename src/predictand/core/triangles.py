@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import Array, slices
 from predictand.core.tables import gram, row_blocks, shifted
 
 # Does some jobs, such as one for each block of rows, perhaps on threads.
@@ -28,7 +28,7 @@ def triangle_of(columns: Array) -> Array:
     width = columns.shape[1]
     step = max(_CACHED_VALUES // max(width, 1), 4 * width)
     while len(columns) > step:
-        blocks = (columns[start : start + step] for start in range(0, len(columns), step))
+        blocks = (columns[rows] for rows in slices(len(columns), step))
         columns = np.vstack([np.linalg.qr(block, mode="r") for block in blocks])
     triangle = np.zeros((width, width))
     triangle[: len(columns)] = np.linalg.qr(columns, mode="r")

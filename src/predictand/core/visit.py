@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from predictand.core.arrays import ALL, Array, Selection, dot, reciprocal, zero_gaps
+from predictand.core.arrays import ALL, Array, Selection, dot, reciprocal, slices, zero_gaps
 from predictand.core.basis import Basis
 from predictand.core.cached import cached
 from predictand.core.mixture import Mixture
@@ -64,7 +64,7 @@ class Visit:
         """Of the samples, so that work on every column needs no copy of a tall table."""
         samples = self.problem.samples
         size = max(_RUN_VALUES // (self.problem.columns + 3), _SHORTEST_RUN)
-        return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
+        return slices(samples, size)
 
     @cached
     def present(self) -> Array:

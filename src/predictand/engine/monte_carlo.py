@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from predictand.core.arrays import Array, zero_gaps
+from predictand.core.arrays import Array, slices, zero_gaps
 from predictand.core.problem import Field, Problem
 from predictand.core.surrogates import cross_spectra, random_turns
 from predictand.engine import threads, tiles
@@ -54,8 +54,7 @@ class Experiment:
         products = -(-len(cells) // min(_MOST_CELLS, 2**22 // surrogates))
         step = -(-len(cells) // products)
         space = np.empty((step, surrogates), np.float32)
-        for start in range(0, len(cells), step):
-            some = slice(start, start + step)
+        for some in slices(len(cells), step):
             r2 = np.matmul(cross[some], turns.T, out=space[: len(areas[some])])
             np.square(r2, out=r2)
             totals[1] += areas[some].astype(np.float32) @ r2

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from predictand.core.affine import Frame, Points
-from predictand.core.arrays import ALL, Array
+from predictand.core.arrays import ALL, Array, slices
 from predictand.core.error_models import ErrorModel
 from predictand.core.forecast import Block, Outlook
 from predictand.core.inference import critical_t
@@ -205,5 +205,4 @@ def _by_rows(work: Callable[[slice], Outcome], size: int, longest: int) -> list[
 
 def _runs(size: int, longest: int) -> list[slice]:
     """Of nearly equal lengths."""
-    length = -(-size // -(-size // max(longest, 1)))
-    return [slice(start, start + length) for start in range(0, size, length)]
+    return slices(size, -(-size // -(-size // max(longest, 1))))

@@ -29,7 +29,7 @@ from predictand.engine import blocks
 from predictand.engine.blocks import Piece, literal, task, together, total
 from predictand.engine.job import Job, Outcome, Plan, is_cancelled
 from predictand.engine.summaries import Summariser
-from predictand.engine.tiles import MOST_RESPONSES
+from predictand.engine.tiles import TABLE_CELLS
 
 # Every run pays Python's overhead once for each tile, so these are wider than the cache suits.
 _TILE, _SERIAL_TILE, _NOISE_TILE = 2**15, 2**13, 512
@@ -53,7 +53,8 @@ class Stream:
     def __init__(self, problem: Problem, plan: Plan) -> None:
         self.plan, self.original = plan, blocks.bare(problem)
         # Only the shape of the grid is seen here, and any block that is worth streaming is a field.
-        self.job = Job(_ghost(problem, np.ones(problem.samples, bool), MOST_RESPONSES + 1), plan)
+        ghost = _ghost(problem, np.ones(problem.samples, bool), TABLE_CELLS + 1)
+        self.job = Job(ghost, plan, as_field=True)
         self.sample_bytes = sum(field.values.itemsize for field in problem.fields)
         # Bytes a cell, for the sums and for the lag products.
         strata, columns = problem.stratum_count, problem.columns

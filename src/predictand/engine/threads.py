@@ -36,14 +36,9 @@ def workers() -> int:
     return min(cores or 1, _most)
 
 
-def shares(values: int) -> int:
-    """Among how many threads to divide one quick pass over that many values."""
-    return 1 if values < _VALUES_A_THREAD else min(values // _VALUES_A_THREAD + 1, workers())
-
-
 def parts(length: int, values: int) -> list[slice]:
-    """A range cut into the shares of a quick pass over that many values."""
-    count = shares(values)
+    """A range cut into each thread's share of a quick pass over that many values."""
+    count = 1 if values < _VALUES_A_THREAD else min(values // _VALUES_A_THREAD + 1, workers())
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 

@@ -18,7 +18,7 @@ _WIDEST = 2**15
 _NARROWEST = 256
 _TILE_VALUES = 2**23
 TABLE_CELLS = 8
-_ROWS_A_RESPONSE, MOST_RESPONSES = 500, 128
+_ROWS_A_RESPONSE, _MOST_RESPONSES = 500, 128
 _PROBED_ROWS = 256
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -34,7 +34,9 @@ def is_one_table(problem: Problem) -> bool:
     A table is solved in its own columns, and divided among the threads by rows.
     """
     cells = math.prod(problem.grid)
-    tall = 0 if problem.has_own_design else min(problem.samples // _ROWS_A_RESPONSE, MOST_RESPONSES)
+    tall = (
+        0 if problem.has_own_design else min(problem.samples // _ROWS_A_RESPONSE, _MOST_RESPONSES)
+    )
     if not TABLE_CELLS < cells <= tall:
         return cells <= TABLE_CELLS
     # Responses with gaps of their own, such as stations, are quicker as a field.

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predictand import cf
+from predictand.core.problem import Field
 from predictand.engine import threads
 from predictand.files.packing import FILLS, slabs
 
@@ -66,9 +67,7 @@ def _blank(
     """Mask floats (n,) in place, and count those that were invalid without being a fill value."""
     for fill in fills:
         np.putmask(values, values == fill, np.nan)
-    too_high = float(np.fmax.reduce(values, initial=-np.inf)) > valid[1]
-    too_low = valid[0] > -np.inf and float(np.fmin.reduce(values, initial=np.inf)) < valid[0]
-    if not (too_high or too_low or missing):
+    if not missing and Field(values, valid=valid).is_within_range(values):
         return 0
     invalid = _invalid(values, valid, missing)
     np.putmask(values, invalid, np.nan)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from predictand.core.arrays import slices
 from predictand.engine import threads
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def unpack(variable: xr.Variable) -> None:
 def slabs(values: NDArray[Any]) -> list[NDArray[Any]]:
     """Flat parts, which are views if the array is contiguous."""
     flat = values.reshape(-1)
-    return [flat[start : start + _SLAB_VALUES] for start in range(0, flat.size, _SLAB_VALUES)]
+    return [flat[part] for part in slices(flat.size, _SLAB_VALUES)]
 
 
 def _looked_up(integers: NDArray[Any], table: NDArray[Any]) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import Array, slices
 from predictand.engine import threads
 from predictand.engine.deferral import computed, is_dask
 from predictand.errors import InputError, unknown
@@ -196,9 +196,7 @@ def _defined(name: str, function: Callable[..., Array], *inputs: Array | float) 
         return int(np.count_nonzero(~(np.isfinite(values) | missing)))
 
     step = max(_BLOCK_VALUES // max(math.prod(result.shape[1:]), 1), 1)
-    if undefined := sum(
-        threads.run(fill, [slice(i, i + step) for i in range(0, len(result), step)])
-    ):
+    if undefined := sum(threads.run(fill, slices(len(result), step))):
         cause = ", which are not positive" * (function in (np.log, np.log10, np.log2))
         raise InputError(
             f"{name} is infinite or undefined for {undefined} of the values{cause}. "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predictand.core.arrays import ALL, Array, dot, reciprocal, zero_gaps
+from predictand.core.arrays import ALL, Array, dot, reciprocal, slices, zero_gaps
 from predictand.core.lines import Lines, Scatter
 from predictand.core.problem import Field
 from predictand.core.sums import refuse_extremes
@@ -91,8 +91,8 @@ class Pairs(NamedTuple):
         """
         cells = frame.shape[1]
         totals, step = np.zeros((10, cells)), max(_BLOCK_VALUES // cells, 64)
-        for start in range(0, samples, step):
-            self._add(slice(start, start + step), frame, totals)
+        for rows in slices(samples, step):
+            self._add(rows, frame, totals)
         return totals
 
     def _add(self, rows: slice, frame: Array, totals: Array) -> None:

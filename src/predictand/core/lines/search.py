@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predictand.core.arrays import Array
+from predictand.core.arrays import Array, slices
 
 # No line has a misfit smaller than the one found by more than this share.
 _TOLERANCE = 1e-6
@@ -148,7 +148,7 @@ def _trials(points: Points, cells: Array, angle: Array, curvature: bool = False)
 
         return Trial(*trials(points.xy, points.errors, points.weight, cells, angle, curvature))
     size = max(_BLOCK_VALUES // points.weight.shape[1], 1)
-    blocks = [slice(first, first + size) for first in range(0, len(cells), size)]
+    blocks = slices(len(cells), size)
     found = [_try(points.select(cells[b]), angle[b], curvature) for b in blocks]
     return found[0] if len(found) == 1 else Trial(*np.hstack(found))
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from predictand.core.arrays import Array, dot
+from predictand.core.arrays import Array, dot, slices
 from predictand.core.serial.gaps import Batch, Tables
 
 # No model is exact, so no band counts as more samples than this. Otherwise the many high
@@ -65,7 +65,7 @@ class Posterior:
         weight = self.weight[0] / self.weight[0].sum(axis=0)
         mean, spread = np.empty((2, len(influence), weight.shape[1]))
         size = max(_HELD_VALUES // weight.size, 1)
-        for terms in (slice(start, start + size) for start in range(0, len(influence), size)):
+        for terms in slices(len(influence), size):
             # The sandwich formula in the frequency domain, under each model.
             logs = self.density @ (influence[terms] / self.count) * self.misfit
             mean[terms] = centre = dot(weight, np.log(logs, out=logs))
